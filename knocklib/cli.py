@@ -111,7 +111,7 @@ def _add_argument(parser: argparse.ArgumentParser, field: dataclasses.Field[Any]
     parts = typing.get_args(kind)
     text = rules.get("help", "")
     if field.default is not None and field.default is not False and field.default != ():
-        default = " ".join(map(str, field.default)) if parts else field.default
+        default = " ".join(map(str, field.default)) if isinstance(field.default, tuple) else field.default
         text += f" (default: {default})"
     options: dict[str, Any] = {"help": text.replace("%", "%%"), "default": None}
     if kind is bool:
