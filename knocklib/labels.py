@@ -11,6 +11,9 @@ from knocklib.messages import KnockError
 MAX_CLASSES = 10_000
 FEW_CLASSES = 10
 POSITIVE_WORDS = {"pos", "positive", "good", "yes", "y", "true", "spam", "fresh", "like", "liked"}
+USUAL_WORDS = POSITIVE_WORDS | {"neg", "negative", "bad", "no", "n", "false", "ham", "rotten", "neutral", "mixed"}
+# First words of a text that has lost its label.
+SENTENCE_STARTS = {"the", "this", "these", "there", "they", "that", "what", "it's", "i'm", "i've", "you", "very", "we"}
 
 
 def number_in(label: str) -> Decimal | None:
@@ -19,6 +22,10 @@ def number_in(label: str) -> Decimal | None:
     except InvalidOperation:
         return None
     return number if number.is_finite() else None
+
+
+def is_usual(label: str) -> bool:
+    return label in ("+1", "-1", "0", "1") or label.casefold() in USUAL_WORDS
 
 
 def class_of(label: str) -> Decimal | str:
@@ -91,27 +98,30 @@ def check_classes(counts: dict[str, int], first_line: Callable[[str], str]) -> N
 
 
 def _stray(counts: dict[str, int]) -> str | None:
-    """A label that is rare beside a few established classes, and that looks like a slip rather than a class.
+    """A label that is rare beside established classes, and that looks like a slip rather than a class.
 
     Rarity alone is no evidence: a single one-star review is a real class.
     """
-    rare = max(1, sum(counts.values()) // 1000)
-    established = [label for label, count in counts.items() if count > rare]
-    if len(established) < 2:
+    rows = sum(counts.values())
+    numbers = {label: number for label in counts if (number := number_in(label)) is not None}
+    words = sorted(counts.keys() - numbers.keys())
+    if len(numbers) > 1 and sum(counts[word] for word in words) <= min(max(2, rows / 100), rows / 4) and words:
+        return words[0]
+    established = {label for label, count in counts.items() if count > max(1, rows / 1000)}
+    if not 2 <= len(established) <= FEW_CLASSES:
         return None
-    all_numbers = all(number_in(label) is not None for label in established)
     for label in sorted(counts.keys() - established):
-        if number_in(label) is not None:
-            continue
-        if all_numbers or (len(established) <= FEW_CLASSES and any(_is_typo(label, other) for other in established)):
+        if established == {"+1", "-1"} and numbers.get(label) not in (0, 2, -2):
+            return label
+        if label.casefold() in SENTENCE_STARTS or any(_is_typo(label, other) for other in established):
             return label
     return None
 
 
 def _is_typo(label: str, word: str) -> bool:
-    """One letter wrong, missing, added or swapped. Codes such as `P1` and `P4`, or `A` and `B`, differ so by design."""
+    """One character wrong, missing, added or swapped. Codes and short words (`P1`, `cat`) differ so by design."""
     label, word = label.casefold(), word.casefold()
-    if len(word) < 3 or not (label + word).isalpha():
+    if not word.isalpha() or (len(word) < 5 and word not in USUAL_WORDS) or len(word) < 3:
         return False
     start = len(os.path.commonprefix([label, word]))
     label, word = label[start:], word[start:]

@@ -1,0 +1,323 @@
+"""Tell which format a file is in from its first lines, and stream its rows."""
+
+import itertools
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import PurePath
+from typing import IO, TypeVar
+
+from knocklib import corpus, labels
+from knocklib.messages import KnockError
+from knocklib.readers import columns, delimited, json_rows, streams
+from knocklib.readers.columns import Columns, Likeness, likeness
+from knocklib.readers.delimited import Row
+
+Item = TypeVar("Item", Row, json_rows.Record)
+
+SAMPLE_ROWS = 1000
+SAMPLE_SIZE = 500_000  # characters; reached only when a few dozen rows are in
+MAX_COLUMNS = 10_000
+SEPARATORS = ("\t", ",", ";", "|")
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+TABLE_SUFFIXES = (".csv", ".tsv", *JSON_SUFFIXES)
+FASTTEXT_MARK = "__label__"
+FASTTEXT_LABEL = re.compile(rf"(?<!\S){FASTTEXT_MARK}\S*", re.ASCII)
+LEADING_LABEL = re.compile(corpus.LABEL.pattern.decode(), re.ASCII)
+EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
+
+
+class Form(Enum):
+    DELIMITED = "a table"
+    JSON = "JSON"
+    FASTTEXT = "fastText lines"
+    LABELLED = "`LABEL text` lines"
+    PLAIN = "a text a line"
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the user has said about a file. None leaves it to be found out."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    header: bool | None = None
+    text_columns: tuple[str, ...] = ()
+    label_column: str | None = None
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [*self.text_columns, *filter(None, [self.label_column])]
+
+
+@dataclass(frozen=True)
+class Table:
+    form: Form
+    columns: Columns
+    rows: Iterator[Row]  # below the header
+    separator: str = ""
+    above: str = ""  # a byte-order mark, Excel's hint and titles, as written
+    header: Row | None = None
+
+    def described(self) -> str:
+        if self.form is not Form.DELIMITED:
+            return self.form.value
+        header = f"its header on line {self.header[0]}" if self.header else "no header"
+        return f"a table separated by {json.dumps(self.separator, ensure_ascii=False)} with {header}"
+
+
+def suffix_of(name: str) -> str:
+    return PurePath(name.lower().removesuffix(".gz")).suffix
+
+
+def open_table(name: str, file: IO[bytes], options: Options, *, has_labels: bool, only_lines: bool = False) -> Table:
+    """Find a file's format. `has_labels` says that labels are expected in it, `only_lines` that no format is."""
+    pieces = streams.pieces(name, file, options.encoding or "utf-8")
+    head = [line for _, _, line in _sample((0, [], piece) for piece in pieces)]
+    mark = "\ufeff" if head and head[0].startswith("\ufeff") else ""
+    head[:1] = filter(None, [line.removeprefix(mark) for line in head[:1]])
+    start = "".join(head)
+    streams.refuse_nuls(name, start)
+    pieces = itertools.chain(head, pieces)
+    lines = streams.whole_lines(name, pieces)
+    if only_lines or not start.strip():
+        return _line_table(name, Form.PLAIN, lines, options, mark)
+    if suffix_of(name) in JSON_SUFFIXES or (options.separator is None and json_rows.START.match(start)):
+        return _json_table(name, json_rows.records(name, pieces, start))
+    head = list(streams.whole_lines(name, iter(head)))
+
+    separator = _separator(options.separator)
+    if separator == " ":
+        return _line_table(name, Form.LABELLED, lines, options, mark)
+    first_number = 1
+    if hint := EXCEL_HINT.fullmatch(head[0]):
+        separator, mark, head, first_number = separator or _separator(hint[1]), mark + next(lines), head[1:], 2
+    readings = [_read_head(name, head, each, options) for each in ([separator] if separator else SEPARATORS)]
+    reading = max(readings, key=_Reading.rank)
+    form = Form.DELIMITED if separator else _form(name, head, reading, options, has_labels)
+    if form is Form.PLAIN and suffix_of(name) in TABLE_SUFFIXES:  # one column, whose cells may be quoted
+        is_headed = _is_text_name(head[0]) if options.header is None else options.header
+        form, reading = (
+            Form.DELIMITED,
+            _Reading("\t" if suffix_of(name) == ".tsv" else ",", 1, 0 if is_headed else None),
+        )
+    if form is not Form.DELIMITED:
+        return _line_table(name, form, lines, options, mark)
+    rows = delimited.records(name, lines, reading.separator, first_number, _repeated_cells(head, reading.separator))
+    return _delimited_table(name, rows, reading, mark)
+
+
+def fitted(table: Table, row: Row, text_places: list[int]) -> list[str]:
+    """Give a row of another width the table's. Separators left unquoted belong to the text, where that is sure."""
+    number, cells, written = row
+    width = len(table.columns.names)
+    if columns.filled_width(cells) <= width:
+        return (cells + [""] * width)[:width]
+    written = written.rstrip("\r\n")
+    if width == 1:
+        return [written]
+    if width == 2 and text_places == [1] and table.separator not in cells[0]:
+        return [cells[0], written.split(table.separator, 1)[1]]
+    if width == 2 and text_places == [0] and cells[-1].strip() in map(str.strip, table.columns.samples[1]):
+        return [written.rsplit(table.separator, 1)[0], cells[-1]]
+    raise KnockError(
+        f"{table.columns.source}, line {number}: {len(cells)} fields where the table has {width}; "
+        "put quotes round a text that holds the separator, or give --separator"
+    )
+
+
+def joined(cells: list[str], places: list[int]) -> str:
+    return " ".join(filter(None, [cells[place].strip(" \t\r\n") for place in places]))
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """How well a separator explains the first lines."""
+
+    separator: str
+    width: int = 0
+    header: int | None = None  # among the rows that are not blank
+    has_known_names: bool = False
+    likeness: Likeness = Likeness.NONE  # of the column most like labels
+    regularity: float = 0  # the share of rows that have the commonest width
+    is_punctuation: bool = False  # it is followed by a space, as in prose
+
+    def rank(self) -> tuple[bool, bool, Likeness, bool, float]:
+        return self.width > 1, self.has_known_names, self.likeness, not self.is_punctuation, self.regularity
+
+
+def _read_head(name: str, head: list[str], separator: str, options: Options) -> _Reading:
+    rows, is_cut = [], False
+    try:
+        for _, cells, _ in delimited.records(name, iter(head), separator, 1, _repeated_cells(head, separator)):
+            if columns.filled_width(cells):
+                rows.append(cells[: MAX_COLUMNS + 1])
+    except KnockError:  # the sample may end inside a quoted field; a real fault is met again
+        is_cut = True
+    if not rows:
+        return _Reading(separator, 2 if is_cut and separator in head[0] else 0)
+    header, has_known_names = (options.header is not False and columns.find_header(rows, options.named_columns)) or (
+        next((index for index, row in enumerate(rows) if len(row) > 1), 0) if options.header else None,
+        False,
+    )
+    body = rows if header is None else rows[header + 1 :]
+    split = [row for row in body if len(row) > 1]
+    if not has_known_names and len(split) <= len(body) / 2:
+        return _Reading(separator, 1, header)
+    width, regular = max(Counter(map(len, split)).items(), key=lambda item: (item[1], -item[0]), default=(0, 0))
+    regularity = regular / max(len(split), 1)
+    edges = [[row[0] for row in split], [row[-1] for row in split]]
+    inner = columns.transposed([row for row in split if len(row) == width]) if regularity > 0.8 else []
+    if header is not None:
+        width = len(rows[header])
+    elif any(len(row) == 2 for row in split) and not sum(map(bool, map(likeness, inner[1:-1]))):
+        width = 2 if regularity <= 0.8 or _is_punctuation(head, separator, width - 2) else width
+    best = max(map(likeness, [*edges, *inner]))
+    return _Reading(separator, width, header, has_known_names, best, regularity, _is_punctuation(head, separator, 1))
+
+
+def _is_punctuation(head: list[str], separator: str, times_a_line: int) -> bool:
+    """Whether most lines have that many separators with a space after them, and hardly one starts with a quote."""
+    lines = [line for line in head if separator in line]
+    spaced = sum(
+        line.count(separator + " ") >= max(times_a_line, line.count(separator) * (times_a_line == 1)) for line in lines
+    )
+    return separator != "\t" and spaced > len(lines) / 2
+
+
+def _form(name: str, head: list[str], reading: _Reading, options: Options, has_labels: bool) -> Form:
+    """Choose between the best reading as a table and the formats of one example a line."""
+    is_table = reading.width > 1
+    if is_table and (reading.has_known_names or options.header or options.named_columns):
+        return Form.DELIMITED
+    starts = [match for line in head if (match := LEADING_LABEL.match(line))]
+    words = [match[1] for match in starts]
+    ends_at_separator = (
+        sum(reading.separator in match[0] and not match[0].endswith('" ') for match in starts) > len(starts) / 2
+    )
+    if not (is_table and ends_at_separator) or reading.separator == "\t":
+        if sum(word in ("+1", "-1") for word in words) > len(words) / 2 and any(m[0].endswith(" ") for m in starts):
+            return Form.LABELLED
+        if sum(bool(FASTTEXT_LABEL.search(line)) for line in head) > len(words) / 2:
+            return Form.FASTTEXT
+    is_regular = is_table and reading.regularity > 0.8 and not reading.is_punctuation
+    if not has_labels:
+        is_listed = is_table and suffix_of(name) in TABLE_SUFFIXES and reading.header is not None
+        return Form.DELIMITED if (is_regular or is_listed) and not _is_text_name(head[0]) else Form.PLAIN
+    are_sentences = _start_sentences(words)
+    first = Likeness.NONE if are_sentences else likeness(words)
+    if PurePath(name).name == "sentiment.txt" and reading.likeness <= max(first, Likeness.REPEATS):
+        if all(match[0].endswith(" ") for match in starts):
+            return Form.LABELLED
+    if is_table and (ends_at_separator or reading.likeness > first or is_regular and reading.likeness >= min(first, 1)):
+        return Form.DELIMITED
+    if is_table and reading.likeness and (reading.likeness == Likeness.USUAL or suffix_of(name) in TABLE_SUFFIXES):
+        return Form.DELIMITED
+    if are_sentences or _is_text_name(head[0]) or (not first and suffix_of(name) in TABLE_SUFFIXES):
+        return Form.PLAIN
+    return Form.LABELLED
+
+
+def _start_sentences(words: list[str]) -> bool:
+    """The first words of unlabelled texts recur too, but they are `the` and `this`, with a long tail of others."""
+    counts = Counter(word.casefold() for word in words)
+    singles = [word for word, count in counts.items() if count == 1 and not re.search(r'[\d_:"]', word)]
+    has_tail = len(singles) > max(10, len(counts) / 2, len(words) / 10)
+    return has_tail or sum(counts[word] for word in labels.SENTENCE_STARTS) > max(1, len(words) / 20)
+
+
+def _is_text_name(line: str) -> bool:
+    return columns.is_named(line, columns.TEXT_NAMES) and set(columns.words_in(line)) <= columns.KNOWN_NAMES
+
+
+def _repeated_cells(head: list[str], separator: str) -> set[str]:
+    counts = Counter(cell.strip() for line in head if separator in line for cell in line.split(separator, 100))
+    return {cell for cell, count in counts.items() if count > 1 and cell and '"' not in cell}
+
+
+def _separator(spelled: str | None) -> str | None:
+    if spelled is not None and (not spelled or set(spelled) & set('"\r\n')):
+        raise KnockError(f"--separator cannot be {json.dumps(spelled)}; give a character, `tab` or `space`")
+    return spelled and SEPARATOR_NAMES.get(spelled, spelled)
+
+
+def _sample(rows: Iterable[Item]) -> list[Item]:
+    sample, size = [], 0
+    for row in rows:
+        sample.append(row)
+        size += len(row[2])
+        if len(sample) >= SAMPLE_ROWS or size > (SAMPLE_SIZE if len(sample) > 30 else corpus.MAX_LINE_BYTES):
+            break
+    return sample
+
+
+def _columns(name: str, names: list[str], rows: Iterator[Row]) -> tuple[Columns, Iterator[Row]]:
+    """Sample the columns, and put the sampled rows back."""
+    if len(names) > MAX_COLUMNS:
+        raise KnockError(f"{name}: more than {MAX_COLUMNS:,} columns; export only those that you need")
+    sample, after = _sample(rows), list(itertools.islice(rows, 1))
+    fitting = [cells[: len(names)] for _, cells, _ in sample if 0 < columns.filled_width(cells) <= len(names)]
+    samples = [column[1:] for column in columns.transposed([names, *fitting])]
+    return Columns(name, names, samples, is_whole=not after), itertools.chain(sample, after, rows)
+
+
+def _delimited_table(name: str, rows: Iterator[Row], reading: _Reading, above: str) -> Table:
+    header, names = None, [""] * max(reading.width, 1)
+    if reading.header is not None:
+        filled = 0
+        for row in rows:
+            filled += columns.filled_width(row[1]) > 0
+            if filled > reading.header:
+                header, names = row, [cell.strip() for cell in row[1]]
+                break
+            above += row[2]
+    return Table(Form.DELIMITED, *_columns(name, names, rows), reading.separator, above, header)
+
+
+def _json_table(name: str, records: Iterator[json_rows.Record]) -> Table:
+    sample = _sample(records)
+    keys = list(dict.fromkeys(key for _, fields, _ in sample for key in fields))
+    rows = (
+        (number, [fields.get(key, "") for key in keys] if fields else [], written)
+        for number, fields, written in itertools.chain(sample, records)
+    )
+    return Table(Form.JSON, *_columns(name, [key if not key.isdecimal() else "" for key in keys], rows))
+
+
+def _line_table(name: str, form: Form, lines: Iterator[str], options: Options, above: str) -> Table:
+    cut = {Form.PLAIN: _plain_cells, Form.LABELLED: _labelled_cells, Form.FASTTEXT: _fasttext_cells}[form]
+    rows: Iterator[Row] = ((number, cut(line), line) for number, line in enumerate(lines, 1))
+    header = None
+    for first in itertools.islice(rows, 1):
+        is_header = bool(first[1]) and _is_text_name(first[1][-1]) and _is_text_name(first[2])
+        if is_header if options.header is None else options.header:
+            header = first
+        else:
+            rows = itertools.chain([first], rows)
+    names = ["text"] if form is Form.PLAIN else ["label", "text"]
+    return Table(form, *_columns(name, names, rows), above=above, header=header)
+
+
+def _plain_cells(line: str) -> list[str]:
+    return [line.rstrip("\r\n")]
+
+
+def _labelled_cells(line: str) -> list[str]:
+    if not (match := LEADING_LABEL.match(line)):
+        return []
+    try:
+        label = labels.from_spelling(match[1])
+    except ValueError:  # not a JSON string after all
+        label = match[1]
+    return [label, line[match.end() :]]
+
+
+def _fasttext_cells(line: str) -> list[str]:
+    if line.isspace():
+        return []
+    marks = FASTTEXT_LABEL.findall(line) if line.rfind(FASTTEXT_MARK) else line.split(None, 1)[:1]
+    return [" ".join(marks), line.replace(marks[0], "", 1) if marks else line]
