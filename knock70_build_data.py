@@ -55,6 +55,7 @@ SAMPLE = Path(corpus.__file__).with_name("sample.txt")
 OUTPUT_NAMES = ("sentiment.txt", "test.txt", "sentiment.json")
 MOVIE_LABELS = {"pos": "+1", "neg": "-1"}
 ASCII_SPACE = " \t\n\r\f\v"  # str.strip() would also take U+0085 and no-break spaces, which the tutorial keeps
+TOTALS = ("total", "totals", "grand total", "sum")
 NUMBER_RANGE = re.compile(r"\s*([-+]?\d+(?:\.\d+)?)-([-+]?\d+(?:\.\d+)?)\s*")
 
 Classes = dict[str, list[bytes]]  # each label's texts, in UTF-8
@@ -130,6 +131,9 @@ def read_half(groups: list[Group], rules: list[Rule], params: Params) -> Half:
                 half.skip("with no text", name, number)
                 continue
             if written not in label_of:
+                if text.casefold() in TOTALS and labels.number_in(written) not in (None, -1, 0, 1):
+                    half.skip("with a spreadsheet's total", name, number)
+                    continue
                 tidy = examples.tidy_label(signs.get(written, written), f"{name}, line {number}")
                 tidy = tidy.partition(":")[0].strip() if params.coarse else tidy
                 label_of[written] = tidy and relabelled(tidy, rules)
@@ -244,7 +248,7 @@ def file_report(path: Path, rows: Rows) -> Iterator[str]:
     first = first_copies(rows.texts)
     if repeats := np.count_nonzero(first != np.arange(len(first))):
         conflicts = len(np.unique(first[rows.y != rows.y[first]]))
-        yield f"  repeated texts: {repeats:,} rows repeat another row's text; texts with conflicting labels: {conflicts:,}"
+        yield f"  rows that repeat a text: {repeats:,}; texts with conflicting labels: {conflicts:,}"
 
 
 # Writing

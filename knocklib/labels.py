@@ -11,7 +11,8 @@ from knocklib.messages import KnockError
 MAX_CLASSES = 10_000
 FEW_CLASSES = 10
 POSITIVE_WORDS = {"pos", "positive", "good", "yes", "y", "true", "spam", "fresh", "like", "liked"}
-USUAL_WORDS = POSITIVE_WORDS | {"neg", "negative", "bad", "no", "n", "false", "ham", "rotten", "neutral", "mixed"}
+SENTIMENT_WORDS = {"pos", "positive", "neg", "negative", "neutral"}
+USUAL_WORDS = POSITIVE_WORDS | SENTIMENT_WORDS | {"bad", "no", "n", "false", "ham", "rotten", "mixed"}
 # First words of a text that has lost its label.
 SENTENCE_STARTS = {"the", "this", "these", "there", "they", "that", "what", "it's", "i'm", "i've", "you", "very", "we"}
 
@@ -31,7 +32,7 @@ def is_usual(label: str) -> bool:
 def class_of(label: str) -> Decimal | str:
     """Labels with the same key are one class: `1` and `1.0`, or `Positive` and `positive `."""
     number = number_in(label)
-    return unicodedata.normalize("NFC", label).strip().casefold() if number is None else number
+    return unicodedata.normalize("NFKC", label).strip().casefold() if number is None else number
 
 
 def in_order(labels: Iterable[str], positive: str | None = None) -> list[str]:

@@ -12,6 +12,7 @@ from knocklib import labels
 from knocklib.messages import KnockError
 
 MAX_TITLE_ROWS = 20
+FAIR_NAME, GOOD_NAME = 1, 2  # how much a cell such as `id`, or such as `text`, speaks for a header
 
 
 def _set(words: str) -> frozenset[str]:
@@ -28,6 +29,7 @@ LABEL_NAMES = _set(
 OTHER_NAMES = _set("id index idx no number key date time timestamp at created author user username name url email")
 KNOWN_NAMES = TEXT_NAMES | LABEL_NAMES | OTHER_NAMES | {"title", "subject", "summary", "headline"}
 NOT_PROSE = re.compile(r"[-+\d\s.,:/TZ]+|https?://\S+|\S+@\S+\.\w+|[\da-fA-F-]{16,}|\d+ \w{3} \d{4}")
+SEVERAL_WORDS = re.compile(r"\S+\s.*", re.DOTALL)
 DATE = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}.*|\d+ \w{3} \d{4}")
 
 
@@ -57,7 +59,7 @@ def words_in(name: str) -> list[str]:
 
 def is_named(cell: str, names: frozenset[str]) -> bool:
     """The last word says what a column is: `review_id` is an id."""
-    words = words_in(cell) if len(cell) < 40 else []
+    words = words_in(cell.partition("(")[0]) if len(cell) < 40 else []
     return 0 < len(words) <= 3 and words[-1] in names
 
 
@@ -73,42 +75,64 @@ def filled_width(row: list[str]) -> int:
     return width
 
 
-def find_header(rows: list[list[str]], asked_for: Sequence[str]) -> tuple[int, bool] | None:
-    """The header's place among the rows, and whether it was known by its names rather than by its looks."""
+def find_header(rows: list[list[str]], asked_for: Sequence[str], declared: bool | None) -> tuple[int | None, bool]:
+    """The header's place among the rows, and whether its names leave no doubt. Titles may stand above it."""
+    if declared is False or not rows:
+        return None, False
+    if is_numbering(rows[0]):
+        return 0, False
     wanted = [words_in(name) for name in asked_for if not name.isdecimal()]
-    columns = transposed(rows)
-    # Where labels recur. Copies of one row do not count, since joined files repeat their header.
-    recurring = [Counter(column) for column in transposed(list(map(list, set(map(tuple, rows)))))]
-    label_places = [place for place, column in enumerate(columns) if likeness(column[1:])]
+    # Copies of a row count once, since joined files repeat their header.
+    distinct = transposed([list(row) for row in dict.fromkeys(map(tuple, rows))])
+    label_counts = {
+        place: Counter(distinct[place]) for place, cells in enumerate(transposed(rows)) if likeness(cells[1:])
+    }
     best, best_score = None, 0.0
     for index, row in enumerate(rows[:MAX_TITLE_ROWS]):
         cells = [cell.strip() for cell in row if cell.strip()]
-        if len(cells) < 2 and not (len(row) > 1 and index == 0):
+        if len(cells) < 2 and (index > 0 or len(row) < 2):
             continue
-        at_labels = [(place, row[place]) for place in label_places if place < len(row) and row[place].strip()]
-        score = sum(3 if words_in(cell) in wanted else _name_score(cell) for cell in cells if cell)
-        if any(recurring[place][cell] > 1 or _is_value(cell) for place, cell in at_labels):
-            if score < 4:
+        score = sum(GOOD_NAME if words_in(cell) in wanted else _name_score(cell, cells) for cell in cells)
+        if score < 2 * GOOD_NAME:
+            if any(
+                cell.strip() and (label_counts[place][cell] > 1 or _is_value(cell))
+                for place, cell in enumerate(row)
+                if place in label_counts
+            ):
                 break  # the data has begun
-        elif score < 1 and best is None and _looks_like_header(row, rows[index + 1 :]):
-            score = 0.5
-        if score > best_score and (score >= 0.5) and not (score < 4 and any(map(_is_number, cells))):
+            if score < FAIR_NAME:
+                score = FAIR_NAME / 2 if best is None and _looks_like_header(row, rows[index + 1 :]) else 0
+            rows_like_it_above = sum(filled_width(other) == filled_width(row) for other in rows[:index])
+            if rows_like_it_above > 1 or 2 * sum(map(_is_number, cells)) >= len(cells):
+                score = 0
+        if score > best_score:
             best, best_score = index, score
-    return None if best is None else (best, best_score >= 2)
+    if best is None and declared:
+        best = next((index for index, row in enumerate(rows) if len(row) > 1), 0)
+    return best, best_score >= GOOD_NAME
 
 
-def _name_score(cell: str) -> float:
-    """A name of one word is good evidence. `great review` could as well be a text."""
+def is_numbering(row: list[str]) -> bool:
+    """The header that pandas writes for columns without names."""
+    numbers = row if row[0] else row[1:]
+    return len(numbers) > 1 and numbers == [str(place) for place in range(len(numbers))]
+
+
+def _name_score(cell: str, row: list[str]) -> float:
     if not is_named(cell, KNOWN_NAMES):
         return 0
-    if " " in cell and not all(word in KNOWN_NAMES for word in words_in(cell)):
-        return 1 if is_named(cell, LABEL_NAMES) else 0.25
-    return 2 if is_named(cell, TEXT_NAMES | LABEL_NAMES) else 1
+    if is_named(cell, TEXT_NAMES) and any(map(_is_long, row)):  # `question` is the label of that text
+        return FAIR_NAME / 4
+    if " " in cell and not KNOWN_NAMES.issuperset(words_in(cell)):  # `great review` could as well be a text
+        return FAIR_NAME if is_named(cell, LABEL_NAMES) else FAIR_NAME / 4
+    return GOOD_NAME if is_named(cell, TEXT_NAMES | LABEL_NAMES) else FAIR_NAME
 
 
 def _looks_like_header(row: list[str], below: list[list[str]]) -> bool:
     """Unknown names: words above numbers, or short cells above a few well-filled classes."""
-    if not below or filled_width(row) < filled_width(below[0]) or max(len(cell.split()) for cell in row) > 4:
+    if not below or filled_width(row) < filled_width(below[0]):
+        return False
+    if any(_is_long(cell) and not cell.rstrip().endswith(("?", ":")) for cell in row):  # a survey's questions are long
         return False
     for cell, column in zip(row, transposed(below), strict=False):
         if not re.match(r"\s*[^\W\d]", cell) or cell.strip().casefold() in ("na", "n/a", "nan", "null", "none"):
@@ -116,8 +140,8 @@ def _looks_like_header(row: list[str], below: list[list[str]]) -> bool:
         counts = Counter(filter(None, map(labels.class_of, column)))
         if sum(map(_is_number, column)) > 0.9 * len(column):
             return True
-        is_short = all(len(other.split()) <= 1 or other.istitle() for other in row)
-        if is_short and likeness(column) and labels.class_of(cell) not in counts and 1 not in counts.values():
+        is_name = cell.endswith("?") or all(len(other.split()) <= 1 or other.istitle() for other in row)
+        if is_name and likeness(column) and labels.class_of(cell) not in counts and 1 not in counts.values():
             return True
     return False
 
@@ -202,19 +226,22 @@ class Columns:
             places = [place for place in places if likeness(self.samples[place])]
         if len(places) > 1 and self.is_whole:  # else a constant column may be the labels of a file sorted by class
             places = [place for place in places if len(set(self.samples[place])) > 1]
+        if len(places) > 1:
+            places = [p for p in places if set(map(labels.class_of, self.samples[p])) <= labels.SENTIMENT_WORDS]
         return places[0] if len(places) == 1 else None
 
     def _is_bookkeeping(self, place: int) -> bool:
         name, sample = self.names[place], self.samples[place]
         is_index = place == 0 and any(self.names) and words_in(name) in ([], ["unnamed", "0"])
-        return is_index or is_named(name, OTHER_NAMES - {"name"}) or _share(sample, DATE) > 0.5
+        is_other = is_named(name, OTHER_NAMES - {"name"}) and LABEL_NAMES.isdisjoint(words_in(name))  # not `class_id`
+        return is_index or is_other or _share(sample, DATE) > 0.5
 
     def _text(self, places: list[int]) -> int | None:
         empty = [place for place in range(len(self.names)) if place not in self._filled()]
         prose = [place for place in places if _share(self.samples[place], NOT_PROSE) <= 0.5]
         places = (
             self._named(places + empty, "text", frozenset())
-            or self._named(prose, "text", TEXT_NAMES)
+            or self._named([place for place in prose if "reply" not in words_in(self.names[place])], "text", TEXT_NAMES)
             or self._named(empty, "text", TEXT_NAMES if not prose else frozenset())
             or [place for place in prose if not is_named(self.names[place], OTHER_NAMES)]
             or prose
@@ -224,9 +251,7 @@ class Columns:
         if len(ranked) > 1:
             first, second = self.samples[ranked[0]], self.samples[ranked[1]]
             if _mean_length(first) < 2 * _mean_length(second) or not _mean_length(first):
-                ranked = [
-                    place for place in ranked if _share(self.samples[place], re.compile(r"(?s).*?\S\s+\S.*")) > 0.5
-                ]
+                ranked = [place for place in ranked if _share(self.samples[place], SEVERAL_WORDS) > 0.5]
                 return ranked[0] if len(ranked) == 1 else None
         return ranked[0] if ranked else None
 
@@ -243,6 +268,10 @@ class Columns:
 
 def _is_number(cell: str) -> bool:
     return len(cell) < 40 and labels.number_in(cell) is not None
+
+
+def _is_long(cell: str) -> bool:
+    return len(cell.split()) > 4
 
 
 def _is_value(cell: str) -> bool:

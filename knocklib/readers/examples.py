@@ -18,7 +18,7 @@ Example = tuple[str, int, str, str]  # file, line, label, text; the last two as 
 
 POLARITY_FILES = ("rt-polarity.pos", "rt-polarity.neg")
 POLARITY_ENCODING = "cp1252"
-IMDB_FILE = re.compile(r"aclImdb.*[/\\]|[/\\](train|test)[/\\](pos|neg)[/\\]\d+_\d+\.txt$")
+IMDB_FILE = re.compile(r"aclImdb.*[/\\]|\b(train|test)[/\\](pos|neg)[/\\]\d+_\d+\.txt$")
 MAX_FILES_DESCRIBED = 5
 
 

@@ -15,6 +15,7 @@ from knocklib.readers.trees import File
 
 TRAIN, TEST, DEV = {"train", "training"}, {"test", "testing"}, {"dev", "val", "valid", "validation", "eval", "holdout"}
 HALF_IN_NAME = re.compile(rf"(^|[._ -])({'|'.join(sorted(TRAIN | TEST | DEV))})(?=$|[._ -])", re.IGNORECASE)
+BESIDE_DATA = (".md", ".py", ".ipynb", ".sh", ".pdf", ".docx", ".xlsx", ".png", ".jpg", ".zip", *trees.TAR_SUFFIXES)
 FORMAT_IN_NAME = re.compile(r"(\.(txt|text|csv|tsv|json|jsonl|ndjson))?(\.gz)?$", re.IGNORECASE)
 
 
@@ -83,10 +84,12 @@ def _groups(files: list[File]) -> Iterator[Group]:
 
 def _unsplit_groups(files: list[File]) -> Iterator[Group]:
     loose = [file for file in files if len(file.parts) == 1]
+    beside = [file.parts[0] for file in loose if file.name.lower().endswith(BESIDE_DATA)]
     folders = {name: inside for name, inside in _entries(files).items() if inside}
     if loose and len(folders) < 2 and not any(map(_is_corpus, folders.values())):
-        _say_left_out(list(folders))
-        yield Group(loose)
+        beside = beside if len(beside) < len(loose) else []
+        _say_left_out(beside + list(folders))
+        yield Group([file for file in loose if file.parts[0] not in beside])
         return
     _say_left_out([file.parts[0] for file in loose])
     for name, inside in folders.items():
@@ -118,8 +121,7 @@ def _is_corpus(files: list[File]) -> bool:
     if _halves(names):
         return True
     subfolders = sorted({file.parts[0] for file in files if len(file.parts) > 1})
-    signs = {"pos", "neg", "positive", "negative"}
-    kinds = {word for name in subfolders or names[:4] for word in words_in(name) if word in signs}
+    kinds = {word for name in subfolders or names[:4] for word in words_in(name) if word in labels.SENTIMENT_WORDS}
     return len(kinds) > 1 and len(subfolders or names) <= 3
 
 

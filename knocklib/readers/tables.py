@@ -19,15 +19,17 @@ from knocklib.readers.delimited import Row
 Item = TypeVar("Item", Row, json_rows.Record)
 
 SAMPLE_ROWS = 1000
-SAMPLE_SIZE = 500_000  # characters; reached only when a few dozen rows are in
+SAMPLE_SIZE = 500_000  # characters; long rows end the sample early
 MAX_COLUMNS = 10_000
+REGULAR = 0.8  # the share of rows of one width, above which that width is no accident
 SEPARATORS = ("\t", ",", ";", "|")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-TABLE_SUFFIXES = (".csv", ".tsv", *JSON_SUFFIXES)
+SEPARATOR_BY_SUFFIX = {".csv": ",", ".tsv": "\t"}
+TABLE_SUFFIXES = (*SEPARATOR_BY_SUFFIX, *JSON_SUFFIXES)
 FASTTEXT_MARK = "__label__"
-FASTTEXT_LABEL = re.compile(rf"(?<!\S){FASTTEXT_MARK}\S*", re.ASCII)
-LEADING_LABEL = re.compile(corpus.LABEL.pattern.decode(), re.ASCII)
+FASTTEXT_LABEL = re.compile(rf"(?<!\S){FASTTEXT_MARK}\S*")
+LEADING_LABEL = re.compile(corpus.LABEL.pattern.decode())  # on text, a no-break space ends a label too
 EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 
 
@@ -87,7 +89,7 @@ def open_table(name: str, file: IO[bytes], options: Options, *, has_labels: bool
     if only_lines or not start.strip():
         return _line_table(name, Form.PLAIN, lines, options, mark)
     if suffix_of(name) in JSON_SUFFIXES or (options.separator is None and json_rows.START.match(start)):
-        return _json_table(name, json_rows.records(name, pieces, start))
+        return _json_table(name, json_rows.records(name, pieces, start), options)
     head = list(streams.whole_lines(name, iter(head)))
 
     separator = _separator(options.separator)
@@ -103,7 +105,7 @@ def open_table(name: str, file: IO[bytes], options: Options, *, has_labels: bool
         is_headed = _is_text_name(head[0]) if options.header is None else options.header
         form, reading = (
             Form.DELIMITED,
-            _Reading("\t" if suffix_of(name) == ".tsv" else ",", 1, 0 if is_headed else None),
+            _Reading(SEPARATOR_BY_SUFFIX[suffix_of(name)], 1, 0 if is_headed else None),
         )
     if form is not Form.DELIMITED:
         return _line_table(name, form, lines, options, mark)
@@ -151,42 +153,36 @@ class _Reading:
 
 
 def _read_head(name: str, head: list[str], separator: str, options: Options) -> _Reading:
-    rows, is_cut = [], False
+    rows = []
     try:
         for _, cells, _ in delimited.records(name, iter(head), separator, 1, _repeated_cells(head, separator)):
             if columns.filled_width(cells):
                 rows.append(cells[: MAX_COLUMNS + 1])
     except KnockError:  # the sample may end inside a quoted field; a real fault is met again
-        is_cut = True
-    if not rows:
-        return _Reading(separator, 2 if is_cut and separator in head[0] else 0)
-    header, has_known_names = (options.header is not False and columns.find_header(rows, options.named_columns)) or (
-        next((index for index, row in enumerate(rows) if len(row) > 1), 0) if options.header else None,
-        False,
-    )
+        if not rows and separator == SEPARATOR_BY_SUFFIX.get(suffix_of(name)):
+            return _Reading(separator, 2, likeness=Likeness.REPEATS)
+    header, has_known_names = columns.find_header(rows, options.named_columns, options.header)
     body = rows if header is None else rows[header + 1 :]
     split = [row for row in body if len(row) > 1]
     if not has_known_names and len(split) <= len(body) / 2:
         return _Reading(separator, 1, header)
-    width, regular = max(Counter(map(len, split)).items(), key=lambda item: (item[1], -item[0]), default=(0, 0))
-    regularity = regular / max(len(split), 1)
-    edges = [[row[0] for row in split], [row[-1] for row in split]]
-    inner = columns.transposed([row for row in split if len(row) == width]) if regularity > 0.8 else []
+
+    widths = Counter(map(len, split))
+    width = min(widths, key=lambda width: (-widths[width], width), default=0)
+    regularity = widths[width] / max(len(split), 1)
+    edges = [likeness([row[place] for row in split]) for place in (0, -1)]
+    regular = [row for row in split if len(row) == width] if regularity > REGULAR else []
+    inner = [likeness(column) for column in columns.transposed(regular)[1:-1]]
+    unspaced = [line.count(separator) - line.count(separator + " ") for line in head if separator in line]
+    is_prose = separator != "\t" and _mostly([count == 0 for count in unspaced])
     if header is not None:
         width = len(rows[header])
-    elif any(len(row) == 2 for row in split) and not sum(map(bool, map(likeness, inner[1:-1]))):
-        width = 2 if regularity <= 0.8 or _is_punctuation(head, separator, width - 2) else width
-    best = max(map(likeness, [*edges, *inner]))
-    return _Reading(separator, width, header, has_known_names, best, regularity, _is_punctuation(head, separator, 1))
-
-
-def _is_punctuation(head: list[str], separator: str, times_a_line: int) -> bool:
-    """Whether most lines have that many separators with a space after them, and hardly one starts with a quote."""
-    lines = [line for line in head if separator in line]
-    spaced = sum(
-        line.count(separator + " ") >= max(times_a_line, line.count(separator) * (times_a_line == 1)) for line in lines
-    )
-    return separator != "\t" and spaced > len(lines) / 2
+    elif (regularity <= REGULAR and widths[2]) or (
+        separator in delimited.ALWAYS_QUOTED and set(unspaced) == {1} and not any(inner)
+    ):
+        width = 2  # a label, and a text whose separators were not quoted
+    best = max(edges + inner)
+    return _Reading(separator, width, header, has_known_names, best, regularity, is_prose)
 
 
 def _form(name: str, head: list[str], reading: _Reading, options: Options, has_labels: bool) -> Form:
@@ -194,32 +190,41 @@ def _form(name: str, head: list[str], reading: _Reading, options: Options, has_l
     is_table = reading.width > 1
     if is_table and (reading.has_known_names or options.header or options.named_columns):
         return Form.DELIMITED
-    starts = [match for line in head if (match := LEADING_LABEL.match(line))]
-    words = [match[1] for match in starts]
-    ends_at_separator = (
-        sum(reading.separator in match[0] and not match[0].endswith('" ') for match in starts) > len(starts) / 2
-    )
-    if not (is_table and ends_at_separator) or reading.separator == "\t":
-        if sum(word in ("+1", "-1") for word in words) > len(words) / 2 and any(m[0].endswith(" ") for m in starts):
+    starts = [match[0].lstrip() for line in head if (match := LEADING_LABEL.match(line))]  # first word and its space
+    words = [start.rstrip() for start in starts]
+    first_word_is_cut = is_table and _mostly([reading.separator in each and each[-2:] != '" ' for each in starts])
+    if not first_word_is_cut or reading.separator == "\t":
+        if _mostly([word in ("+1", "-1") for word in words]) and any(start.endswith(" ") for start in starts):
             return Form.LABELLED
-        if sum(bool(FASTTEXT_LABEL.search(line)) for line in head) > len(words) / 2:
+        if _mostly([bool(FASTTEXT_LABEL.search(line)) for line in head if line.strip()]):
             return Form.FASTTEXT
-    is_regular = is_table and reading.regularity > 0.8 and not reading.is_punctuation
+
+    is_table_by_name = suffix_of(name) in TABLE_SUFFIXES
+    is_tidy = is_table and reading.regularity > REGULAR and not reading.is_punctuation
     if not has_labels:
-        is_listed = is_table and suffix_of(name) in TABLE_SUFFIXES and reading.header is not None
-        return Form.DELIMITED if (is_regular or is_listed) and not _is_text_name(head[0]) else Form.PLAIN
+        if suffix_of(name) == ".txt" and reading.separator != "\t":  # every line may hold a `1,000`
+            is_tidy = is_tidy and reading.likeness > Likeness.NONE
+        is_headed = is_table and is_table_by_name and reading.header is not None
+        return Form.DELIMITED if (is_tidy or is_headed) and not _is_text_name(head[0]) else Form.PLAIN
+
     are_sentences = _start_sentences(words)
-    first = Likeness.NONE if are_sentences else likeness(words)
-    if PurePath(name).name == "sentiment.txt" and reading.likeness <= max(first, Likeness.REPEATS):
-        if all(match[0].endswith(" ") for match in starts):
-            return Form.LABELLED
-    if is_table and (ends_at_separator or reading.likeness > first or is_regular and reading.likeness >= min(first, 1)):
+    first_words = Likeness.NONE if are_sentences else likeness(words)
+    is_our_own = PurePath(name).name == "sentiment.txt" and all(start.endswith(" ") for start in starts)
+    if is_our_own and reading.likeness <= max(first_words, Likeness.REPEATS):
+        return Form.LABELLED
+    if is_table and reading.likeness == Likeness.NONE:
+        is_table = first_word_is_cut or (is_tidy and first_words == Likeness.NONE)
+    elif is_table:
+        is_likelier = reading.likeness > first_words or reading.likeness == Likeness.USUAL
+        is_table = first_word_is_cut or is_tidy or is_table_by_name or is_likelier
+    if is_table:
         return Form.DELIMITED
-    if is_table and reading.likeness and (reading.likeness == Likeness.USUAL or suffix_of(name) in TABLE_SUFFIXES):
-        return Form.DELIMITED
-    if are_sentences or _is_text_name(head[0]) or (not first and suffix_of(name) in TABLE_SUFFIXES):
-        return Form.PLAIN
-    return Form.LABELLED
+    is_one_column = (_is_text_name(head[0]) or is_table_by_name) and first_words == Likeness.NONE
+    return Form.PLAIN if are_sentences or is_one_column else Form.LABELLED
+
+
+def _mostly(answers: list[bool]) -> bool:
+    return sum(answers) > len(answers) / 2
 
 
 def _start_sentences(words: list[str]) -> bool:
@@ -261,6 +266,8 @@ def _columns(name: str, names: list[str], rows: Iterator[Row]) -> tuple[Columns,
         raise KnockError(f"{name}: more than {MAX_COLUMNS:,} columns; export only those that you need")
     sample, after = _sample(rows), list(itertools.islice(rows, 1))
     fitting = [cells[: len(names)] for _, cells, _ in sample if 0 < columns.filled_width(cells) <= len(names)]
+    if len(names) == 2 and not fitting:  # every text holds the separator, but one end of a row is its label
+        fitting = [[cells[0], cells[-1]] for _, cells, _ in sample if cells]
     samples = [column[1:] for column in columns.transposed([names, *fitting])]
     return Columns(name, names, samples, is_whole=not after), itertools.chain(sample, after, rows)
 
@@ -272,15 +279,18 @@ def _delimited_table(name: str, rows: Iterator[Row], reading: _Reading, above: s
         for row in rows:
             filled += columns.filled_width(row[1]) > 0
             if filled > reading.header:
-                header, names = row, [cell.strip() for cell in row[1]]
+                header, names = row, names if columns.is_numbering(row[1]) else [cell.strip() for cell in row[1]]
                 break
             above += row[2]
     return Table(Form.DELIMITED, *_columns(name, names, rows), reading.separator, above, header)
 
 
-def _json_table(name: str, records: Iterator[json_rows.Record]) -> Table:
+def _json_table(name: str, records: Iterator[json_rows.Record], options: Options) -> Table:
     sample = _sample(records)
     keys = list(dict.fromkeys(key for _, fields, _ in sample for key in fields))
+    if len(sample) == SAMPLE_ROWS:  # the first records may all lack a key
+        known = [columns.words_in(key) for key in keys]
+        keys += [key for key in options.named_columns if not key.isdecimal() and columns.words_in(key) not in known]
     rows = (
         (number, [fields.get(key, "") for key in keys] if fields else [], written)
         for number, fields, written in itertools.chain(sample, records)
@@ -292,9 +302,8 @@ def _line_table(name: str, form: Form, lines: Iterator[str], options: Options, a
     cut = {Form.PLAIN: _plain_cells, Form.LABELLED: _labelled_cells, Form.FASTTEXT: _fasttext_cells}[form]
     rows: Iterator[Row] = ((number, cut(line), line) for number, line in enumerate(lines, 1))
     header = None
-    for first in itertools.islice(rows, 1):
-        is_header = bool(first[1]) and _is_text_name(first[1][-1]) and _is_text_name(first[2])
-        if is_header if options.header is None else options.header:
+    if first := next((row for row in rows if row[1]), None) if form is Form.LABELLED else next(rows, None):
+        if _is_text_name(first[2]) if options.header is None else options.header:
             header = first
         else:
             rows = itertools.chain([first], rows)
@@ -307,17 +316,19 @@ def _plain_cells(line: str) -> list[str]:
 
 
 def _labelled_cells(line: str) -> list[str]:
-    if not (match := LEADING_LABEL.match(line)):
+    if not (match := LEADING_LABEL.match(line := line.lstrip())):
         return []
     try:
         label = labels.from_spelling(match[1])
     except ValueError:  # not a JSON string after all
         label = match[1]
-    return [label, line[match.end() :]]
+    return [label, line[match.end(1) + 1 :]]
 
 
 def _fasttext_cells(line: str) -> list[str]:
     if line.isspace():
         return []
-    marks = FASTTEXT_LABEL.findall(line) if line.rfind(FASTTEXT_MARK) else line.split(None, 1)[:1]
+    if line.rfind(FASTTEXT_MARK) == 0:
+        return _labelled_cells(line)
+    marks = FASTTEXT_LABEL.findall(line)
     return [" ".join(marks), line.replace(marks[0], "", 1) if marks else line]
