@@ -1,0 +1,75 @@
+"""What each column of features.csv is for. Step 2 writes it to roles.json, and the model keeps a copy."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from knocklib.files import read_output_of, staged
+from knocklib.messages import KnockError
+from tabular.extra import pl
+from tabular.tables import first_line, require_columns, safe_name, write_table
+
+FEATURES_STEP = "sales2_features.py"
+WEATHER_NUMBERS = (
+    *("Max_TemperatureC", "Mean_TemperatureC", "Min_TemperatureC"),
+    *("Max_Humidity", "Mean_Humidity", "Min_Humidity"),
+    *("Max_Wind_SpeedKm_h", "Mean_Wind_SpeedKm_h", "CloudCover", "Precipitationmm"),
+)
+# Columns that step 2 always makes, whatever the table calls its own.
+IS_OPEN = "IsOpen"
+WEEKDAY = "DayOfWeek"
+
+
+@dataclass(frozen=True)
+class Roles:
+    target: str
+    date: str
+    group: str
+    id: str | None
+    baseline: list[str]  # the median forecast is taken within these columns
+    categories: list[str]
+    continuous: list[str]
+    day_counts: list[str]  # continuous too, but the step from 1 day to 2 matters more than that from 11 to 12
+
+    @property
+    def numbers(self) -> list[str]:
+        return self.continuous + self.day_counts
+
+
+def write_features(folder: Path, features: pl.DataFrame, roles: Roles) -> None:
+    """The roles are written first and renamed last, so that a full disk leaves the earlier pair whole."""
+    with staged(folder / "roles.json") as temporary:
+        temporary.write_bytes(json.dumps(dataclasses.asdict(roles), indent=1, ensure_ascii=False).encode() + b"\n")
+        write_table(folder / "features.csv", features)
+
+
+def read_roles(folder: Path) -> Roles:
+    path = folder / "roles.json"
+    try:
+        return Roles(**json.loads(read_output_of(FEATURES_STEP, path)))
+    except (ValueError, TypeError):
+        raise KnockError(f"{path} is damaged; run {FEATURES_STEP}") from None
+
+
+def read_features(folder: Path, roles: Roles) -> pl.DataFrame:
+    """Step 2 has checked every cell, so read straight into compact types."""
+    path = folder / "features.csv"
+    if not path.is_file():
+        raise KnockError(f"{path} is missing; run {FEATURES_STEP}")
+    types = {
+        **dict.fromkeys([*roles.numbers, IS_OPEN], pl.Float32),
+        **dict.fromkeys([*roles.baseline, *roles.categories], pl.Categorical),
+        **dict.fromkeys([roles.id] if roles.id else [], pl.String),
+        roles.target: pl.Float64,
+        roles.date: pl.Date,
+    }
+    names = {safe_name(name): name for name in types}
+    try:
+        header = pl.scan_csv(path, infer_schema=False, glob=False).collect_schema().names()
+        require_columns(path, header, list(names))
+        schema = {spelled: types[name] for spelled, name in names.items()}
+        table = pl.read_csv(path, columns=list(names), schema_overrides=schema, infer_schema=False, glob=False)
+    except pl.exceptions.PolarsError as error:
+        raise KnockError(f"{path} is damaged ({first_line(error)}); run {FEATURES_STEP}") from None
+    return table.rename(names)
