@@ -40,6 +40,22 @@ def with_defaults(params: Params, defaults: Mapping[str, Any]) -> Params:
     return dataclasses.replace(typing.cast(Any, params), **unset)
 
 
+def without(params: Params, names: Sequence[str], reason: str) -> Params:
+    """Unset parameters that would be ignored. Asking for one by its flag is an error."""
+    defaults = {field.name: field.default for field in dataclasses.fields(typing.cast(Any, params))}
+    for name in names:
+        if getattr(params, name) != defaults[name]:
+            raise KnockError(f"{flag(name)} has no effect {reason}; leave it out")
+    return dataclasses.replace(typing.cast(Any, params), **dict.fromkeys(names))
+
+
+def settings_of(params: Any) -> dict[str, Any]:
+    """The parameters in effect as JSON would hold them, without the paths."""
+    values = {field.name: getattr(params, field.name) for field in dataclasses.fields(params)}
+    kept = {name: value for name, value in values.items() if value is not None and not isinstance(value, os.PathLike)}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in kept.items()}
+
+
 def show_settings(params: Any) -> None:
     """Print the parameters in effect, leaving out those that are unset and free text."""
     shown = []

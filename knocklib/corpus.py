@@ -1,10 +1,12 @@
 """The form of sentiment.txt and test.txt: `LABEL text`, one example a line."""
 
 import codecs
+import hashlib
 import json
 import re
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +35,11 @@ def as_line(label: str, text: str) -> str:
 
 def one_line(text: str) -> str:
     return text.replace("\r\n", " ").replace("\r", " ").replace("\n", " ")
+
+
+def text_ids(texts: Sequence[bytes]) -> np.ndarray:
+    """(m,) a 64-bit hash of each text. Texts that differ only in the spaces round them count as the same."""
+    return np.frombuffer(b"".join([hashlib.sha256(text.strip()).digest()[:8] for text in texts]), "<u8")
 
 
 def write_positive(corpus: Path, positive: str | None) -> None:
@@ -79,6 +86,23 @@ def read(path: Path) -> Corpus:
     position = {label: index for index, label in enumerate(ordered)}
     y = np.array([position[label_of[spelled]] for spelled in spellings])
     return Corpus(path, files.digest(content), ordered, y, texts, np.array(line_numbers))
+
+
+def read_for(path: Path, classes: Sequence[str]) -> Corpus:
+    """Read texts to score a model on, spelling each label as the model does."""
+    rows = read(path)
+    spelling = {labels.class_of(label): label for label in classes}
+    respelled = [spelling.get(labels.class_of(label), label) for label in rows.labels]
+    is_known = np.array([labels.class_of(label) in spelling for label in rows.labels])
+    # A table read as `LABEL text` lines has its first words for labels, and a few may match by chance.
+    if not is_known.any() or (np.count_nonzero(~is_known) > len(classes) and is_known[rows.y].mean() < 0.5):
+        first = np.argmin(is_known[rows.y])
+        raise KnockError(
+            f"{path}, line {rows.line_numbers[first]}: the model has no label "
+            f"{labels.shortened(rows.labels[rows.y[first]])}, nor most others in this file; if it is not "
+            f"`LABEL text` lines, convert it with {STEP} FILE --out test.txt"
+        )
+    return replace(rows, labels=respelled)
 
 
 def _check_lines(path: Path, lines: list[bytes]) -> None:

@@ -9,9 +9,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from knocklib import parallel
 from knocklib.messages import KnockError
 
 ABANDONED_AFTER_SECONDS = 3600
+DIGEST_PART = 1 << 22
 
 
 @contextlib.contextmanager
@@ -49,6 +51,15 @@ def staged(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def write_pair(path: Path, content: bytes, companion: Path, companion_content: bytes) -> None:
+    """Replace a file and the one that describes it. A kill may leave the companion missing, but never wrong."""
+    with contextlib.ExitStack() as lock, staged(companion) as new_companion, staged(path) as new:
+        new.write_bytes(content)
+        new_companion.write_bytes(companion_content)
+        lock.enter_context(locked(path.parent))
+        companion.unlink(missing_ok=True)
 
 
 def _remove_abandoned(target: Path) -> None:
@@ -98,5 +109,13 @@ def refuse_to_overwrite(output: Path, inputs: Iterable[Path]) -> None:
             raise KnockError(f"{output} is one of this step's inputs; choose another output")
 
 
-def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+def digest(*contents: bytes | memoryview) -> str:
+    """A fingerprint of the contents: the SHA-256 of the SHA-256s of their parts, which all cores can share."""
+    views = [memoryview(content) for content in contents]
+    parts = [view[start : start + DIGEST_PART] for view in views for start in range(0, len(view), DIGEST_PART)]
+    hashes = parallel.each(_sha256, parts) if len(parts) > len(views) else map(_sha256, parts)
+    return _sha256(b"".join(hashes)).hex()
+
+
+def _sha256(content: bytes | memoryview) -> bytes:
+    return hashlib.sha256(content).digest()

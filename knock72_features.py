@@ -1,0 +1,155 @@
+"""Step 72: count the n-grams of the corpus and choose which become features.
+
+Reads   sentiment.txt; stopwords.txt for recipe `knock` or with --stopwords
+Writes  features.txt, a feature a line, and features.json, the settings that go with it
+Example python knock72_features.py --recipe lecture --ngrams 2
+"""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from knocklib import corpus, examples, families, features, ngrams, parallel, sparse, tokens
+from knocklib.arrays import Lookup
+from knocklib.cli import param, run_step, settings_of, show_settings, with_defaults
+from knocklib.families import FAMILIES, WORDS, Stream
+from knocklib.messages import KnockError, note
+from knocklib.vocabulary import Level, Vocabulary
+
+
+@dataclass(frozen=True)
+class Params:
+    recipe: str = param("best", "how text becomes features", choices=("best", "fast", "knock", "lecture"))
+    ngrams: int | None = param(None, "the longest run of words", at_least=1, at_most=ngrams.LONGEST, metavar="N")
+    min_count: int | None = param(None, "drop features that are seen less often", at_least=1, metavar="N")
+    max_features: int | None = param(None, "keep only the commonest; ties break by name", at_least=1, metavar="N")
+    stopwords: bool | None = param(None, "leave out the words in stopwords.txt")
+    families: str | None = param(None, f"a comma-separated choice of {', '.join(FAMILIES)}", metavar="LIST")
+    dir: Path = param(Path("data"), "the folder that the steps share")
+
+
+# What a parameter left at None becomes. `best` and `fast` count texts; the others count occurrences.
+RECIPES: dict[str, dict[str, Any]] = {
+    "best": {"ngrams": 3, "stopwords": False},
+    "fast": {"ngrams": 2, "stopwords": False, "families": WORDS},
+    "knock": {"ngrams": 1, "stopwords": True, "families": WORDS, "min_count": 6},
+    "lecture": {"ngrams": 3, "stopwords": False, "families": WORDS, "min_count": 1, "max_features": 800_000},
+}
+LARGE_CORPUS_BYTES = 4_000_000
+WEIGHT_BUDGET = 40_000_000  # features x classes
+
+
+def suited_to(rows: corpus.Corpus) -> dict[str, Any]:
+    """The defaults of `best` and `fast` that follow the size of the corpus."""
+    is_large = sum(map(len, rows.texts)) > LARGE_CORPUS_BYTES
+    return {
+        "min_count": 2 if is_large else 1,
+        "max_features": WEIGHT_BUDGET // len(rows.labels),
+        "families": "words,first,last,negated,skip" + ("" if is_large else ",prefix,char3,char4"),
+    }
+
+
+def chosen_families(listed: str) -> list[str]:
+    names = {name.strip() for name in listed.split(",")}
+    if unknown := sorted(names - set(FAMILIES)):
+        raise KnockError(f"--families: there is no family {unknown[0]!r}; choose from {', '.join(FAMILIES)}")
+    return [name for name in FAMILIES if name in names]
+
+
+def says_something(term: str, recipe: str) -> bool:
+    """A feature needs at least one such term."""
+    return len(term) > 1 or term in "!?" if recipe == "knock" else term not in families.MARKS
+
+
+def frequent_ngrams(
+    terms: list[str], blocks: list[dict[str, Stream]], settings: dict[str, Any]
+) -> tuple[Vocabulary, np.ndarray]:
+    """The n-grams that are frequent enough, and their counts.
+
+    None is commoner than its own beginning, so only those that are still in the running are extended.
+    """
+    radix, at_least, most = len(terms) + 1, settings["min_count"], settings.get("max_features")
+    once_per_text = settings["recipe"] in ("best", "fast")
+    is_telling = np.array([says_something(term, settings["recipe"]) for term in terms], bool)
+    levels: dict[str, list[Level]] = {}
+    counts = np.empty(0, np.int32)
+    for name in blocks[0]:
+        family, streams = FAMILIES[name], [block[name] for block in blocks]
+        sizes = range(1, settings["ngrams"] + 1) if name == WORDS else family.sizes
+        known: list[Lookup] = []
+        tells = np.zeros(1, bool)
+        for size in range(1, max(sizes) + 1):
+            keys, seen = ngrams.count_longer(streams, family.stride, known, radix, once_per_text, at_least)
+            starts, last_terms = ngrams.unpacked(keys, radix)
+            tells = tells.take(starts) | is_telling.take(last_terms)
+            is_feature = tells & (size in sizes)
+            if most and len(counts) + len(keys) > most:
+                at_least = max(at_least, nth_largest(np.append(counts, seen.compress(is_feature)), most))
+                running = np.flatnonzero(seen >= at_least)
+                keys, seen, tells, is_feature = (part.take(running) for part in (keys, seen, tells, is_feature))
+            columns = np.where(is_feature, len(counts) - 1 + np.cumsum(is_feature, dtype=np.int32), -1)
+            counts = np.append(counts, seen.compress(is_feature))
+            levels.setdefault(name, []).append(Level(keys, columns))
+            known.append(Lookup(keys))
+    return Vocabulary(terms, levels), counts
+
+
+def nth_largest(counts: np.ndarray, n: int) -> int:
+    return int(np.partition(counts, -n)[-n]) if n <= len(counts) else 0
+
+
+def commonest(candidates: Vocabulary, counts: np.ndarray, most: int | None) -> np.ndarray:
+    """Which candidates are among the `most` commonest, with ties broken by name."""
+    if most is None or len(counts) <= most:
+        return np.ones(len(counts), bool)
+    cut_off = nth_largest(counts, most)
+    wanted, tied = counts > cut_off, np.flatnonzero(counts == cut_off)
+    by_name = np.array(candidates.names(tied), object).argsort(kind="stable")
+    wanted[tied[by_name[: most - wanted.sum()]]] = True
+    return wanted
+
+
+def streams_of(
+    texts: list[bytes], settings: dict[str, Any], stop_words: frozenset[str]
+) -> tuple[list[str], list[dict[str, Stream]], list[int]]:
+    """The sorted terms; and for each block of texts, what each family sees of it and how many texts it has."""
+    names, blocks = chosen_families(settings["families"]), tokens.in_blocks(texts)
+    tokenised = parallel.each(lambda block: tokens.tokenise(block, settings["recipe"], stop_words), blocks, "reading")
+    terms = families.terms_of(set().union(*(block.words for block in tokenised)), names)
+    return terms, parallel.each(families.Speller(terms, names).streams, tokenised), list(map(len, blocks))
+
+
+def run(params: Params) -> None:
+    rows = examples.read_corpus(params.dir)
+    params = with_defaults(params, RECIPES[params.recipe])
+    if params.recipe in ("best", "fast"):
+        params = with_defaults(params, suited_to(rows))
+    show_settings(params)
+    settings = settings_of(params)
+    stop_words = features.read_stop_words(params.dir) if params.stopwords else frozenset()
+
+    terms, blocks, sizes = streams_of(rows.texts, settings, stop_words)
+    candidates, counts = frequent_ngrams(terms, blocks, settings)
+    if len(counts) == 0:
+        raise KnockError(f"no feature occurs {params.min_count} times in {rows.path}; lower --min-count or add texts")
+    chosen = candidates.keeping(commonest(candidates, counts, params.max_features))
+    written = features.write(params.dir, chosen.without_spare_terms(), settings, stop_words, rows.digest)
+
+    # The texts are already tokenised, so leave their matrix for step 73.
+    keep_counts = params.recipe == examples.COUNTING_RECIPE
+    X = parallel.each(lambda i: chosen.matrix(blocks[i], sizes[i], keep_counts), range(len(blocks)), "matching")
+    del blocks[:]
+    examples.remember(params.dir, rows, written, sparse.stacked(X))
+    note(f"wrote {chosen.size:,} features of {len(rows.y):,} texts to {params.dir / 'features.txt'}")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_step(Params, run, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

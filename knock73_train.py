@@ -1,0 +1,283 @@
+"""Step 73: learn a weight for each feature, by gradient descent on the cross-entropy.
+
+Every model is logistic regression (softmax, for more than two classes) on some view of the features:
+
+    score = bias + evidence . trust + length_factor * X (scale * u)
+
+    logistic  scale = 1, and no evidence: the textbook's model
+    nbsvm     scale = r, each feature's Naive Bayes log-count ratio
+    nbplus    also learns how far to trust Naive Bayes itself, for each family of features
+    nb        Naive Bayes alone, with no descent
+
+Shapes: m texts, n features, F families, k scores (1 for two classes, else one for each class).
+
+Reads   sentiment.txt, features.txt
+Writes  theta.npy
+Example python knock73_train.py --learning-rate 0.05
+"""
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from knocklib import arrays, bayes, examples, model, parallel
+from knocklib.batches import Batch, Rows, class_weights, in_batches, rows_of, targets_of
+from knocklib.cli import param, run_step, settings_of, show_settings, with_defaults, without
+from knocklib.messages import KnockError, note, progress
+
+
+@dataclass(frozen=True)
+class Params:
+    model: str | None = param(None, "default: the recipe's", choices=("nbplus", "logistic", "nb", "nbsvm"))
+    learning_rate: float | None = param(None, "the size of a step", above=0, metavar="A")
+    iterations: int | None = param(None, "passes over the data", at_least=1, metavar="N")
+    batch_size: int | None = param(None, "rows in each step", at_least=1, metavar="N")
+    c: float | None = param(None, "the L2 penalty is |u|^2 / 2C, so a small C keeps weights small", above=0)
+    steps: str | None = param(None, "AdaGrad's, or the textbook's fixed ones", choices=("adagrad", "fixed"))
+    beta: float | None = param(None, "nbsvm: how much of u to keep; the rest is its mean size", at_least=0, at_most=1)
+    calibrate: bool | None = param(None, "scale the scores so that probabilities hold on unseen text")
+    class_weight: tuple[str, ...] = param((), "`balanced`, or LABEL=WEIGHT once for each label", metavar="W")
+    seed: int | None = param(None, "for the order of the rows", at_least=0, metavar="N")
+    out: Path | None = param(None, "where the model goes (default: theta.npy in --dir)", metavar="FILE")
+    dir: Path = param(Path("data"), "the folder that the steps share")
+
+
+# What a parameter left at None becomes. `tutorial` is model `logistic` on recipe `knock`.
+MODEL_OF_RECIPE = {"best": "nbplus", "fast": "nbplus", "knock": "logistic", "lecture": "nbsvm"}
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "nbplus": {"learning_rate": 0.03, "iterations": 4, "steps": "adagrad", "c": 0.1, "calibrate": True},
+    "nbsvm": {"learning_rate": 0.03, "iterations": 4, "steps": "adagrad", "c": 0.1, "beta": 1.0},
+    "logistic": {"learning_rate": 0.03, "iterations": 4, "steps": "adagrad", "c": 1e8},
+    "tutorial": {"learning_rate": 6.0, "iterations": 1000, "steps": "fixed"},
+    "nb": {},
+}
+DENSE_SPEED_UP = 10.0  # with AdaGrad, bias and trust take steps this many times larger than u's
+
+
+class Weights(NamedTuple):
+    bias: np.ndarray  # (k,)
+    trust: np.ndarray  # (F,)
+    u: np.ndarray  # (n, k), or just a batch's features
+
+
+def sigmoid(z: np.ndarray) -> np.ndarray:
+    """1 / (1 + e^-z), in a form that cannot overflow."""
+    return np.exp(np.minimum(z, 0)) / (1 + np.exp(-np.abs(z)))
+
+
+def softmax(z: np.ndarray) -> np.ndarray:
+    powers = np.exp(z - z.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def cross_entropy(z: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """(m, 1) -log of the true class's probability, from the raw scores, so that log(0) cannot happen."""
+    log_total = np.logaddexp(0, z) if z.shape[1] == 1 else np.logaddexp.reduce(z, axis=1, keepdims=True)
+    return log_total - (z * targets).sum(axis=1, keepdims=True)
+
+
+def scores(w: Weights, scale: np.ndarray, batch: Batch) -> np.ndarray:
+    return w.bias + np.einsum("mfk,f->mk", batch.evidence, w.trust) + batch.length_factor * (batch.X @ (scale * w.u))
+
+
+def cost(w: Weights, scale: np.ndarray, batch: Batch) -> float:
+    """The summed cross-entropy of a batch, and its share of the penalty |u|^2 / 2C."""
+    loss = batch.weight * cross_entropy(scores(w, scale, batch), batch.targets)
+    return float(loss.sum(dtype=float) + (batch.penalty * w.u**2).sum(dtype=float) / 2)
+
+
+def gradient(w: Weights, scale: np.ndarray, batch: Batch) -> Weights:
+    """The derivative of `cost` by each weight. For the textbook's model it is X'(h - y)."""
+    z = scores(w, scale, batch)
+    h = sigmoid(z) if z.shape[1] == 1 else softmax(z)
+    error = batch.weight * (h - batch.targets)  # (m, k)
+    by_u = scale * batch.X.transposed_times(batch.length_factor * error) + batch.penalty * w.u
+    return Weights(error.sum(axis=0), np.einsum("mfk,mk->f", batch.evidence, error), by_u)
+
+
+def descend(rows: Rows, scale: np.ndarray, evidence: np.ndarray | None, params: Any, report: bool) -> Weights:
+    """Gradient descent from zeros. A step touches only the features that its batch holds."""
+    scale = scale.astype(rows.weight.dtype, copy=False)
+    if evidence is None:
+        evidence = np.empty((len(rows.y), 0, scale.shape[1]), scale.dtype)
+    batches = in_batches(rows, evidence, params.batch_size, params.c)
+    k, families = scale.shape[1], evidence.shape[1]
+    w = Weights(np.zeros(k, scale.dtype), np.zeros(families, scale.dtype), np.zeros_like(scale))
+    squares = Weights(*map(np.ones_like, w))  # AdaGrad's running sums of each weight's squared gradients
+
+    def part_for(batch: Batch) -> tuple[Weights, np.ndarray]:
+        return Weights(w.bias, w.trust, w.u.take(batch.features, axis=0)), scale.take(batch.features, axis=0)
+
+    watched = batches[: math.ceil(1000 / params.batch_size)]  # enough rows to show how the cost moves
+
+    def mean_cost() -> float:
+        return sum(cost(*part_for(batch), batch) for batch in watched) / sum(len(batch.X) for batch in watched)
+
+    first_cost, total = mean_cost(), params.iterations * len(batches)
+    if report:
+        print(f"iteration 0\tcost {first_cost!r}")
+    for step in progress(range(total), "training", total) if report else range(total):
+        batch = batches[step % len(batches)]
+        now, batch_scale = part_for(batch)
+        g = gradient(now, batch_scale, batch)
+        if params.steps == "fixed":
+            change = Weights(*(params.learning_rate / len(batch.X) * part for part in g))
+        else:
+            rate = params.learning_rate * (1 - step / total)
+            batch_squares = squares.u.take(batch.features, axis=0)
+            change = Weights(
+                adagrad_step(g.bias, squares.bias, DENSE_SPEED_UP * rate),
+                adagrad_step(g.trust, squares.trust, DENSE_SPEED_UP * rate),
+                adagrad_step(g.u, batch_squares, rate),
+            )
+            arrays.set_rows(squares.u, batch.features, batch_squares)
+        arrays.set_rows(w.u, batch.features, now.u - change.u)
+        # Trust stays at 0 or above: left-out evidence leaks its text's label, with the opposite sign.
+        w = Weights(w.bias - change.bias, np.maximum(w.trust - change.trust, 0), w.u)
+
+        done, within = divmod(step + 1, len(batches))
+        if report and within == 0 and (done % math.ceil(params.iterations / 10) == 0 or step + 1 == total):
+            if not math.isfinite(last_cost := mean_cost()):
+                break
+            largest = max(float(np.abs(part).max(initial=0)) for part in change)
+            print(f"iteration {done}\tcost {last_cost!r}\tE {largest!r}")
+    if report and not last_cost <= first_cost:
+        note("warning: the cost rose, so the steps are too large; lower --learning-rate")
+    return w
+
+
+def adagrad_step(g: np.ndarray, squares: np.ndarray, rate: float) -> np.ndarray:
+    """Add g^2 to `squares` in place, and return a step that is smaller where gradients have been large."""
+    squares += g * g
+    return rate * g / np.sqrt(squares)
+
+
+def log_count_ratios(rows: Rows) -> np.ndarray:
+    """(n, k) r = log((p / sum p) / (q / sum q)), where p = 1 + the counts in a class, and q = 1 + those outside."""
+    p, q = (1 + counts for counts in bayes.inside_and_outside(rows.counts))
+    return np.log(p / q * (q.sum(axis=0, dtype=float) / p.sum(axis=0, dtype=float)).astype(p.dtype))
+
+
+def ratios_and_evidence(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """(n, k) r, normalised within each family; and (m, F, k) each text's sum of r over each family, with r
+    counted as if that text were not there. So `trust` learns how well Naive Bayes does on unseen text."""
+    inside, outside = bayes.inside_and_outside(rows.counts_without_copies())
+    share = np.clip(targets_of(rows.y, rows.classes).mean(axis=0), 1e-3, 1 - 1e-3).astype(np.float32)
+    p, q = inside + 2 * share, outside + 2 * (1 - share)  # smoothed by two texts, shared out by class size
+    norm = (bayes.family_totals(q, rows.family) / bayes.family_totals(p, rows.family)).astype(np.float32)
+    norm = norm.take(rows.family, axis=0)
+    texts = bayes.row_totals(rows.counts)
+    r = np.log(p / q * norm) * (texts >= rows.min_count)
+    still_known = (texts > rows.min_count) & (inside + outside > 1)
+    own = np.log((p - (inside > 0)) / q * norm) * still_known
+    other = np.log(p / (q - (outside > 0)) * norm) * still_known
+    evidence = bayes.family_sums(rows.X, rows.y, own, other, rows.family) * rows.length_factor[:, :, None]
+    return r, evidence - evidence.mean(axis=2, keepdims=True) if rows.classes > 2 else evidence
+
+
+def naive_bayes(rows: Rows) -> np.ndarray:
+    """theta for score = log P(class) + the sum of log P(feature | class); of two classes, the difference."""
+    p = 1 + rows.counts
+    theta = np.log(np.vstack([np.bincount(rows.y, rows.weight[:, 0]) / rows.weight.sum(), p / p.sum(axis=0)]))
+    return theta[:, 1:] - theta[:, :1] if rows.classes == 2 else theta
+
+
+def logistic(rows: Rows, params: Any, report: bool) -> np.ndarray:
+    w = descend(rows, np.ones((rows.X.width, 1 if rows.classes == 2 else rows.classes)), None, params, report)
+    return np.vstack([w.bias, w.u])
+
+
+def nbsvm(rows: Rows, params: Any, report: bool) -> np.ndarray:
+    r = log_count_ratios(rows)
+    w = descend(rows, r, None, params, report)
+    u = params.beta * w.u + (1 - params.beta) * np.abs(w.u).mean()  # Wang & Manning's interpolation
+    return np.vstack([w.bias, r * u])
+
+
+def nbplus(rows: Rows, params: Any, report: bool) -> np.ndarray:
+    """theta[f] = trust[family of f] r[f] + scale[f] u[f]"""
+    family = rows.family
+    r, evidence = ratios_and_evidence(rows)
+    spread = np.sqrt(np.mean(evidence**2, axis=(0, 2), dtype=float)).astype(r.dtype) + 1e-6
+    evidence /= spread[:, None]
+
+    is_letters = np.array([name.startswith("char") for name in rows.family_names])
+    freedom = np.where(is_letters, 0.6, 1.0) * (100 / (1 + rows.X.lengths.mean())) ** (
+        0.25 if rows.classes == 2 else 0.5
+    )
+    scale = np.sqrt(r**2 + 0.3**2) if rows.classes == 2 else np.sqrt(0.1 * r**2 + 0.6**2)
+    scale *= freedom.astype(r.dtype).take(family)[:, None]
+
+    w = descend(rows, scale, evidence, params, report)
+    return np.vstack([w.bias, (w.trust / spread).take(family)[:, None] * r + scale * w.u])
+
+
+def fitted(rows: Rows, params: Any, report: bool) -> np.ndarray:
+    """theta, of (n + 1, k)."""
+    with np.errstate(all="ignore"):  # overflow is reported once, in words
+        if params.model == "nb":
+            return naive_bayes(rows)
+        return {"logistic": logistic, "nbsvm": nbsvm, "nbplus": nbplus}[params.model](rows, params, report)
+
+
+def confidence(rows: Rows, params: Any) -> float:
+    """What to multiply scores by so that probabilities hold on unseen text, found by holding some texts out."""
+    training, held_out = rows.trial_split()
+    if len(held_out.y) == 0 or len(set(training.y.tolist())) < 2:
+        return 1.0
+    theta = fitted(training, params, report=False)
+    z = theta[0] + held_out.length_factor * (held_out.X @ theta[1:])
+    targets = targets_of(held_out.y, rows.classes)
+    factors = 2.0 ** np.linspace(-3, 2, 51)
+    with np.errstate(all="ignore"):
+        costs = [(held_out.weight * cross_entropy(factor * z, targets)).sum() for factor in factors]
+    return float(factors[np.argmin(costs + 4 * np.log(factors) ** 2)])  # few texts cannot move it far from 1
+
+
+def in_effect(params: Params, data: examples.Examples) -> Params:
+    recipe, m = data.features.settings["recipe"], len(data.y)
+    name = params.model or MODEL_OF_RECIPE[recipe]
+    ignored = ["learning_rate", "iterations", "batch_size", "c", "steps", "seed", "calibrate"] if name == "nb" else []
+    params = without(params, ignored + ["beta"] * (name != "nbsvm"), f"on model {name}")
+    defaults = DEFAULTS["tutorial" if (recipe, name) == ("knock", "logistic") else name]
+    if name == "nbplus" and len(data.labels) > 2:
+        defaults = defaults | {"learning_rate": 0.08}
+    params = with_defaults(params, {"model": name} | defaults)
+    batch_size = m if params.steps == "fixed" else max(min(128, m // 25), m // 1000, 1)
+    return params if name == "nb" else with_defaults(params, {"batch_size": batch_size, "seed": 0})
+
+
+def run(params: Params) -> None:
+    out = examples.model_path(params.dir, params.out)
+    data = examples.load(params.dir)
+    params = in_effect(params, data)
+    show_settings(params)
+    counts = params.model == "logistic" and data.has_counts
+    X = data.matrix(counts)
+    mean_length = 1 + float(X.lengths.mean()) if params.model == "nbplus" else None
+    weight = class_weights(data, params.class_weight)[data.y]
+    if params.model == "nbplus":  # a corpus given twice over holds no more than it did once
+        weight /= data.usual_copies()
+    # Single precision is quicker, and its error is far below that of a few AdaGrad passes.
+    rows = rows_of(data, X, mean_length, weight.astype("f4" if params.steps == "adagrad" else "f8"), params.seed or 0)
+
+    jobs = [lambda: fitted(rows, params, report=True), lambda: confidence(rows, params)]
+    theta, factor = parallel.each(lambda job: job(), jobs) if params.calibrate else (jobs[0](), 1.0)
+    theta = np.multiply(theta, factor, dtype=float)
+    if not np.abs(theta).max() < model.LARGEST_WEIGHT:
+        raise KnockError("the cost rose beyond all bounds, so no model was written; lower --learning-rate")
+    model.write(out, data.model(theta, "knock73_train", settings_of(params), counts=counts, mean_length=mean_length))
+    note(f"wrote {out}")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_step(Params, run, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,121 @@
+"""The rows that step 73 trains on, and the batches that it cuts them into."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from knocklib import bayes, labels, parallel
+from knocklib.examples import Examples
+from knocklib.messages import KnockError
+from knocklib.model import length_factors
+from knocklib.sparse import Matrix
+
+TRIAL_ROWS, TRIAL_ENTRIES = 20_000, 4_000_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    X: Matrix  # (m, n)
+    y: np.ndarray  # (m,) the class
+    classes: int
+    weight: np.ndarray  # (m, 1) how much each row counts in the cost; its dtype is the one to train in
+    length_factor: np.ndarray  # (m, 1)
+    is_copy: np.ndarray  # (m,) whether an earlier row has the same text and label
+    text_ids: np.ndarray  # (m,)
+    order: np.ndarray  # (m,) in which to visit them
+    family: np.ndarray  # (n,) index into family_names
+    family_names: list[str]
+    min_count: int  # in how many texts a feature had to be
+
+    @functools.cached_property
+    def counts(self) -> np.ndarray:
+        """(n, K) how often each feature occurs in each class."""
+        return bayes.class_counts(self.X, self.y, self.classes)
+
+    def counts_without_copies(self) -> np.ndarray:
+        copies = np.flatnonzero(self.is_copy)
+        return self.counts - bayes.class_counts(self.X.rows(copies), self.y[copies], self.classes)
+
+    def only(self, chosen: np.ndarray) -> "Rows":
+        by_row = {name: getattr(self, name)[chosen] for name in ("y", "weight", "length_factor", "is_copy", "text_ids")}
+        return replace(self, X=self.X.rows(chosen), order=np.arange(len(chosen)), **by_row)
+
+    def trial_split(self) -> tuple["Rows", "Rows"]:
+        """A sample of bounded size: four fifths to train on, a fifth held out, and no text on both sides."""
+        sample = self.order[:TRIAL_ROWS]
+        trial = self.only(sample[: self.X.lengths[sample].cumsum().searchsorted(TRIAL_ENTRIES) + 1])
+        used, X = trial.X.narrowed()
+        trial = replace(trial, X=X, family=self.family.take(used))
+        is_held_out = trial.text_ids % 5 == 0
+        return trial.only(np.flatnonzero(~is_held_out)), trial.only(np.flatnonzero(is_held_out))
+
+
+class Batch(NamedTuple):
+    """b rows, over just the d features that they hold."""
+
+    features: np.ndarray  # (d,)
+    X: Matrix  # (b, d)
+    targets: np.ndarray  # (b, k) 1 for the true class
+    weight: np.ndarray  # (b, 1)
+    length_factor: np.ndarray  # (b, 1)
+    evidence: np.ndarray  # (b, F, k)
+    penalty: np.ndarray  # (d, 1) this batch's share of each feature's occurrences, over C: a pass adds up to 1 / C
+
+
+def rows_of(data: Examples, X: Matrix, mean_length: float | None, weight: np.ndarray, seed: int) -> Rows:
+    vocabulary = data.features.vocabulary
+    return Rows(
+        X=X,
+        y=data.y,
+        classes=len(data.labels),
+        weight=weight[:, None],
+        length_factor=length_factors(X, mean_length).astype(weight.dtype),
+        is_copy=data.copy_numbers > 0,
+        text_ids=data.text_ids,
+        order=data.shuffled_rows(seed),
+        family=vocabulary.family_of_columns(),
+        family_names=list(vocabulary.levels),
+        min_count=int(data.features.settings.get("min_count", 1)),
+    )
+
+
+def class_weights(data: Examples, asked: Sequence[str]) -> np.ndarray:
+    """(K,) from the values of --class-weight."""
+    weights = np.ones(len(data.labels))
+    classes = [labels.class_of(label) for label in data.labels]
+    for item in asked:
+        label, _, value = item.rpartition("=")
+        number = float(labels.number_in(value) or 0)
+        if item == "balanced":
+            weights *= len(data.y) / (len(data.labels) * np.bincount(data.y))
+        elif labels.class_of(label) in classes and 0 < number < math.inf:
+            weights[classes.index(labels.class_of(label))] *= number
+        else:
+            known = labels.listed(dict(zip(data.labels, np.bincount(data.y).tolist(), strict=True)))
+            raise KnockError(f"--class-weight {item}: give `balanced`, or LABEL=WEIGHT above 0 for one of {known}")
+    return weights
+
+
+def targets_of(y: np.ndarray, classes: int) -> np.ndarray:
+    """(m, k) one-hot; of two classes, just the column of the positive one."""
+    return y[:, None] == np.arange(classes == 2, classes)
+
+
+def in_batches(rows: Rows, evidence: np.ndarray, size: int, c: float | None) -> list[Batch]:
+    dtype = rows.weight.dtype
+    per_occurrence = (1 / c / np.maximum(bayes.row_totals(rows.counts), 1)).astype(dtype) if c else None
+
+    def batch(chosen: np.ndarray) -> Batch:
+        features, X = rows.X.rows(chosen).narrowed()
+        penalty = np.zeros((len(features), 1), dtype)
+        if per_occurrence is not None:
+            np.multiply(per_occurrence.take(features, axis=0), X.column_sums()[:, None], out=penalty, dtype=dtype)
+        targets = targets_of(rows.y[chosen], rows.classes).astype(dtype)
+        X = X.for_many_products() if size >= len(rows.y) else X
+        return Batch(features, X, targets, rows.weight[chosen], rows.length_factor[chosen], evidence[chosen], penalty)
+
+    return parallel.each(batch, np.array_split(rows.order, math.ceil(len(rows.y) / size)))

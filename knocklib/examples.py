@@ -1,0 +1,130 @@
+"""The training rows as a matrix: from step 72's cache if that still fits, else from the text again."""
+
+import contextlib
+import functools
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from knocklib import arrays, bundle, corpus, features, files, labels, sparse
+from knocklib.features import Features
+from knocklib.messages import KnockError, note
+from knocklib.model import Model
+
+CACHE = "cache.npy"
+MAX_WEIGHTS = 400_000_000  # features x classes; training holds about 30 bytes for each
+COUNTING_RECIPE = "lecture"  # the one recipe whose matrix holds counts, and not 0 or 1
+
+
+@dataclass(frozen=True)
+class Examples:
+    X: sparse.Matrix  # (m, n)
+    y: np.ndarray  # (m,) index into labels
+    labels: list[str]
+    text_ids: np.ndarray  # (m,) equal for equal texts
+    features: Features
+
+    def matrix(self, counts: bool) -> sparse.Matrix:
+        return self.X.binary() if self.has_counts and not counts else self.X
+
+    @property
+    def has_counts(self) -> bool:
+        return self.features.settings["recipe"] == COUNTING_RECIPE
+
+    def model(self, theta: np.ndarray, trainer: str, settings: dict[str, Any], **scoring: Any) -> Model:
+        """A whole model from theta of (n + 1, 1) for two classes, or (n + 1, K)."""
+        theta = theta[:, 0] if theta.shape[1] == 1 else theta
+        texts = arrays.without_repeats(np.sort(self.text_ids))
+        return Model(theta.astype(float, copy=False), self.labels, trainer, settings, self.features, texts, **scoring)
+
+    @functools.cached_property
+    def copy_numbers(self) -> np.ndarray:
+        """(m,) 0 for the first row with some text and label, 1 for the next with the same, and so on."""
+        order = np.lexsort((self.y, self.text_ids))
+        is_new = np.append(True, (np.diff(self.text_ids[order]) != 0) | (np.diff(self.y[order]) != 0))
+        positions = np.arange(len(order))
+        numbers = np.empty_like(positions)
+        numbers[order] = positions - np.maximum.accumulate(np.where(is_new, positions, 0))
+        return numbers
+
+    def usual_copies(self) -> int:
+        """How many times the median example is listed."""
+        listed_more_often = np.bincount(self.copy_numbers)
+        return int(np.count_nonzero(2 * listed_more_often > listed_more_often[0]))
+
+    def shuffled_rows(self, seed: int) -> np.ndarray:
+        """The rows in an order that depends on their content and the seed, not on their order in the file."""
+        keys = self.text_ids
+        for part in (self.y, self.copy_numbers, np.array([seed % 2**63])):
+            keys = (keys ^ part.astype(np.uint64)) * np.uint64(0xBF58476D1CE4E5B9)
+            keys ^= keys >> np.uint64(31)
+        return keys.argsort(kind="stable")
+
+
+def model_path(folder: Path, chosen: Path | None, *other_inputs: Path | None) -> Path:
+    """Where a trainer writes, checked before the work is done."""
+    path = chosen or folder / "theta.npy"
+    inputs = ["sentiment.txt", "sentiment.json", "test.txt", "stopwords.txt", "features.txt", "features.json", CACHE]
+    files.refuse_to_overwrite(path, [*(folder / name for name in inputs), *filter(None, other_inputs)])
+    if path.is_dir():
+        raise KnockError(f"{path} is a folder; give --out the name of a file")
+    return path
+
+
+def read_corpus(folder: Path) -> corpus.Corpus:
+    """sentiment.txt, which must be fit to train on."""
+    rows = corpus.read(folder / "sentiment.txt")
+
+    def first_line(label: str) -> str:
+        return f"{rows.path}, line {rows.line_numbers[np.argmax(rows.y == rows.labels.index(label))]}"
+
+    labels.check_classes(dict(zip(rows.labels, np.bincount(rows.y).tolist(), strict=True)), first_line)
+    return rows
+
+
+def load(folder: Path) -> Examples:
+    path = folder / "sentiment.txt"
+    corpus_digest = files.digest(files.read_output_of(corpus.STEP, path))
+    stored = features.read(folder)
+    if stored.corpus_digest != corpus_digest:
+        note(f"note: {path} has changed since its features were chosen; {features.STEP} is due")
+    found = _cached(folder, _cache_key(path, corpus_digest, stored.digest))
+    if found is None:
+        rows, parsed = read_corpus(folder), stored.parsed()
+        found = remember(folder, rows, parsed, parsed.matrix(rows.texts, parsed.settings["recipe"] == COUNTING_RECIPE))
+    if found.X.width * len(found.labels) > MAX_WEIGHTS:
+        raise KnockError(
+            f"{found.X.width:,} features x {len(found.labels):,} classes is over the limit of {MAX_WEIGHTS:,}; "
+            f"run {features.STEP} with --max-features {MAX_WEIGHTS // len(found.labels)} or fewer"
+        )
+    return found
+
+
+def remember(folder: Path, rows: corpus.Corpus, chosen: Features, X: sparse.Matrix) -> Examples:
+    found = Examples(X, rows.y, rows.labels, corpus.text_ids(rows.texts), chosen)
+    header, packed = chosen.packed()
+    header = {"key": _cache_key(rows.path, rows.digest, chosen.digest), "labels": rows.labels, "features": header}
+    with contextlib.suppress(KnockError, OSError):  # without room for a cache, the next step is only slower
+        bundle.write(folder / CACHE, header, [X.columns, X.bounds, found.y, found.text_ids, *packed])
+    return found
+
+
+def _cached(folder: Path, key: str) -> Examples | None:
+    with contextlib.suppress(OSError, *bundle.DAMAGE):
+        header, (columns, bounds, y, text_ids, *packed) = bundle.read(folder / CACHE)
+        if header and header["key"] == key:
+            chosen = features.unpacked(header["features"], packed)
+            return Examples(
+                sparse.Matrix(bounds, columns, chosen.vocabulary.size), y, header["labels"], text_ids, chosen
+            )
+    return None
+
+
+def _cache_key(path: Path, corpus_digest: str, features_digest: str) -> str:
+    """Everything that the matrix depends on, the code that builds it included."""
+    code = [source.read_bytes() for source in sorted(Path(__file__).parent.glob("*.py"))]
+    facts = [corpus_digest, features_digest, corpus.read_positive(path), unicodedata.unidata_version]
+    return files.digest(repr(facts).encode(), *code)

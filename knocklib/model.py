@@ -1,0 +1,144 @@
+"""theta.npy: the weights, and behind them everything else that a prediction needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from knocklib import bundle, corpus, features, parallel, tokens
+from knocklib.features import Features
+from knocklib.messages import KnockError, note
+from knocklib.sparse import Matrix
+
+STEP = "knock73_train.py"
+FORMAT = 1
+LARGEST_WEIGHT = 1e100  # so that no sum of weights overflows
+
+
+@dataclass(frozen=True)
+class Model:
+    theta: np.ndarray  # (n + 1,) for two classes, else (n + 1, K); row 0 is the bias
+    labels: list[str]  # of two, the positive class is last
+    trainer: str  # the script that made it, without .py
+    settings: dict[str, Any]  # that script's parameters in effect, without paths
+    features: Features
+    training_texts: np.ndarray | None  # the sorted `corpus.text_ids` of the training rows
+    counts: bool = False  # whether a feature that occurs twice counts twice
+    mean_length: float | None = None  # see `length_factors`
+
+    def scores(self, texts: Sequence[bytes]) -> np.ndarray:
+        """(m, 1), the positive class's log-odds; or (m, K), for softmax."""
+
+        def block_scores(block: Sequence[bytes]) -> np.ndarray:
+            return self.scores_of(self.features.block_matrix(block, self.counts))
+
+        return np.concatenate(parallel.each(block_scores, tokens.in_blocks(texts), "labelling"))
+
+    def count_seen(self, rows: corpus.Corpus) -> int:
+        """How many of these texts the model was trained on."""
+        if self.training_texts is None:  # the tutorial keeps no record, and trains on sentiment.txt
+            return len(rows.y) if rows.path.name == "sentiment.txt" else 0
+        ids = np.sort(corpus.text_ids(rows.texts))
+        return int(
+            np.count_nonzero(self.training_texts.take(self.training_texts.searchsorted(ids), mode="clip") == ids)
+        )
+
+    def scores_of(self, X: Matrix) -> np.ndarray:
+        theta = self.theta.reshape(len(self.theta), -1)
+        return theta[0] + length_factors(X, self.mean_length) * (X @ theta[1:])
+
+
+def chosen_classes(probabilities: np.ndarray, threshold: float | None) -> np.ndarray:
+    """(m,) the likeliest class, or with a threshold: of two classes, the positive one if its probability reaches
+    the threshold; of more, -1 (no answer) unless the likeliest reaches it."""
+    if threshold is None:
+        return probabilities.argmax(axis=1)
+    if probabilities.shape[1] == 2:
+        return (probabilities[:, 1] >= threshold).astype(int)
+    return np.where(probabilities.max(axis=1) >= threshold, probabilities.argmax(axis=1), -1)
+
+
+def no_answer(labels: Sequence[str]) -> str:
+    """What stands in place of a label when no class reaches the threshold."""
+    return next(mark for size in range(1, len(labels) + 2) if (mark := "?" * size) not in labels)
+
+
+def length_factors(X: Matrix, mean_length: float | None) -> np.ndarray:
+    """(m, 1) what each text's sum of weights is multiplied by, so that a long text is not surer for its length."""
+    return np.ones((len(X), 1)) if mean_length is None else np.sqrt(mean_length / (1 + X.lengths))[:, None]
+
+
+def write(path: Path, model: Model) -> None:
+    features_header, arrays = model.features.packed()
+    header = {name: getattr(model, name) for name in ("labels", "trainer", "settings", "counts", "mean_length")}
+    header |= {"format": FORMAT, "features": features_header}
+    bundle.write(path, header, [model.theta, np.asarray(model.training_texts), *arrays])
+
+
+def read(path: Path) -> Model:
+    try:
+        header, arrays = bundle.read(path)
+        model = _tutorial_model(path, arrays[0]) if header is None else _whole_model(path, header, arrays)
+        per_feature = () if len(model.labels) == 2 else (len(model.labels),)
+        if model.theta.shape != (model.features.vocabulary.size + 1, *per_feature) or model.theta.dtype != np.float64:
+            raise ValueError("the weights do not fit the features")
+        if not -LARGEST_WEIGHT < model.theta.min() <= model.theta.max() < LARGEST_WEIGHT:
+            raise ValueError("a weight is out of range")
+    except FileNotFoundError:
+        raise KnockError(f"{path} is missing; run {STEP}") from None
+    except bundle.DAMAGE:
+        raise KnockError(f"{path} is damaged, or is not a model; run {STEP}") from None
+    return model
+
+
+def read_from(folder: Path, chosen: Path | None) -> Model:
+    """The model that the user chose, or else the folder's own, with a word if that is out of date."""
+    own = folder / "theta.npy"
+    model = read(chosen or own)
+    if (chosen or own).resolve() == own.resolve() and _features_changed(folder, model):
+        note(f"note: the features in {folder} have changed since this model was trained; {STEP} is due")
+    return model
+
+
+def _features_changed(folder: Path, model: Model) -> bool:
+    try:
+        return features.read(folder).digest != model.features.digest
+    except KnockError:
+        return False  # a model needs no features.txt beside it
+
+
+def _whole_model(path: Path, header: dict[str, Any], arrays: list[np.ndarray]) -> Model:
+    if header["format"] != FORMAT:
+        raise KnockError(f"{path} has format {header['format']}, from a later release; upgrade sentiment-knocks")
+    labels = [str(label) for label in header["labels"]]
+    mean_length = None if header["mean_length"] is None else float(header["mean_length"])
+    if (
+        len(set(labels)) != len(labels)
+        or len(labels) < 2
+        or not arrays[1].size
+        or not (mean_length is None or 0 < mean_length < 1e100)
+    ):
+        raise ValueError("not a model's header")
+    return Model(
+        theta=arrays[0],
+        labels=labels,
+        trainer=str(header["trainer"]),
+        settings=dict(header["settings"]),
+        features=features.unpacked(header["features"], arrays[2:]),
+        training_texts=arrays[1].view(np.uint64).ravel(),
+        counts=bool(header["counts"]),
+        mean_length=mean_length,
+    )
+
+
+def _tutorial_model(path: Path, theta: np.ndarray) -> Model:
+    """Weights alone, as the tutorial saves them, mean its recipe and the features.txt beside them."""
+    folder = path.parent
+    if (folder / "features.json").exists() or not (folder / "features.txt").exists():
+        raise KnockError(f"{path} holds weights but not their features; run {STEP}")
+    chosen = features.read_tutorial(folder)
+    if theta.shape != (chosen.vocabulary.size + 1,):
+        raise KnockError(f"{path} does not fit the {chosen.vocabulary.size:,} features beside it; run {STEP}")
+    return Model(theta, ["-1", "+1"], STEP.removesuffix(".py"), {}, chosen, None)

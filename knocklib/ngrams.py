@@ -1,0 +1,104 @@
+"""N-grams as integers: count them in a corpus, and find them in any text.
+
+An n-gram's key is (index of its first n-1 terms among the known (n-1)-grams) * radix + its last term.
+Keys are exact, so nothing collides, and sorting keys sorts the n-grams by name.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from knocklib import arrays, parallel
+from knocklib.arrays import Lookup
+from knocklib.families import Stream
+from knocklib.messages import KnockError
+from knocklib.tokens import ROW_BITS
+
+LONGEST = 10
+KEYS_PER_SORT = 500_000
+
+
+def unpacked(keys: np.ndarray, radix: int) -> tuple[np.ndarray, np.ndarray]:
+    """`divmod`, but quicker: numpy has a fast path for dividing by one number, and none for the remainder."""
+    starts = keys // radix
+    return starts, keys - starts * radix
+
+
+def found_at_each_position(stream: Stream, stride: int, known: Sequence[Lookup], radix: int) -> Iterator[np.ndarray]:
+    """For n = 1, 2, ...: the index in known[n - 1] of the n-gram that starts at each position, or -1."""
+    found = None
+    for shorter, lookup in enumerate(known):
+        found = lookup.find(_keys(stream, found, shorter * stride, radix))
+        yield found
+
+
+def _keys(stream: Stream, shorter: np.ndarray | None, reach: int, radix: int) -> np.ndarray:
+    """Extend each n-gram by the term `reach` places from its start. Where that makes none, the key is negative."""
+    if shorter is None:
+        return stream.terms
+    last_terms = stream.terms[reach:]
+    keys = np.multiply(shorter[: len(last_terms)], radix, dtype=np.int64)
+    keys += last_terms
+    keys[np.flatnonzero(stream.rows[: len(keys)] != stream.rows[reach:])] = -1
+    return keys
+
+
+def count_longer(
+    streams: Sequence[Stream], stride: int, known: Sequence[Lookup], radix: int, once_per_text: bool, at_least: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Count the n-grams one term longer than the known ones. Returns the sorted keys and their counts."""
+    limit = radix * (len(known[-1].keys) if known else 1)
+    if limit.bit_length() + ROW_BITS > 63:
+        raise KnockError("too many different n-grams; raise --min-count or lower --ngrams")
+
+    def sorted_keys(stream: Stream) -> np.ndarray:
+        *_, shorter = None, *found_at_each_position(stream, stride, known, radix)
+        keys = _keys(stream, shorter, len(known) * stride, radix)
+        if once_per_text:
+            keys = sorted_pairs(keys, stream.rows[: len(keys)], limit, ROW_BITS, distinct=True) >> ROW_BITS
+        else:
+            keys = _sorted_valid(keys.astype(_narrowest(limit)))
+        return keys.astype(_narrowest(limit), copy=False)
+
+    def tallied(parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        keys = np.concatenate(parts)
+        keys.sort()
+        # Most n-grams are rare, so drop them first: a key is frequent if it is still there at_least - 1 places on.
+        later = keys[at_least - 1 :]
+        keys, counts = arrays.tally(later.compress(later == keys[: len(later)]))
+        return keys.astype(np.int64), (counts + (at_least - 1)).astype(np.int32)
+
+    keys, counts = zip(*parallel.each(tallied, _by_range(parallel.each(sorted_keys, streams, "counting"))), strict=True)
+    return np.concatenate(keys), np.concatenate(counts)
+
+
+def _by_range(blocks: list[np.ndarray]) -> list[list[np.ndarray]]:
+    """Regroup sorted arrays into ranges of values, each small enough to sort in the CPU's cache."""
+    sample = np.sort(np.concatenate([block[::1000] for block in blocks]))
+    step = max(KEYS_PER_SORT // 1000, len(sample) // 100)
+    edges = arrays.without_repeats(sample[step::step])
+    cuts = [itertools.pairwise([0, *block.searchsorted(edges).tolist(), len(block)]) for block in blocks]
+    return [
+        [block[start:stop] for block, (start, stop) in zip(blocks, part, strict=True)]
+        for part in zip(*cuts, strict=True)
+    ]
+
+
+def sorted_pairs(high: np.ndarray, low: np.ndarray, high_limit: int, low_bits: int, distinct: bool) -> np.ndarray:
+    """Pack pairs as high << low_bits | low and sort them, leaving out those with a negative half."""
+    pairs = high.astype(_narrowest(high_limit << low_bits))
+    pairs <<= low_bits
+    pairs |= low
+    pairs = _sorted_valid(pairs)
+    return arrays.without_repeats(pairs) if distinct else pairs
+
+
+def _sorted_valid(keys: np.ndarray) -> np.ndarray:
+    keys.sort()
+    return keys[keys.searchsorted(keys.dtype.type(0)) :]
+
+
+def _narrowest(limit: int) -> type:
+    """32-bit integers sort twice as fast."""
+    return np.int32 if limit < 1 << 31 else np.int64
