@@ -24,7 +24,7 @@ from knocklib.cli import param
 from knocklib.messages import KnockError, note, printable, progress
 from knocklib.readers import examples, layout, streams
 from knocklib.readers.layout import Group
-from knocklib.readers.tables import Options
+from knocklib.readers.tables import ASCII_SPACE, Options
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,6 @@ class Params:
 SAMPLE = Path(corpus.__file__).with_name("sample.txt")
 OUTPUT_NAMES = ("sentiment.txt", "test.txt", "sentiment.json")
 MOVIE_LABELS = {"pos": "+1", "neg": "-1"}
-ASCII_SPACE = " \t\n\r\f\v"  # str.strip() would also take U+0085 and no-break spaces, which the tutorial keeps
 TOTALS = ("total", "totals", "grand total", "sum")
 NUMBER_RANGE = re.compile(r"\s*([-+]?\d+(?:\.\d+)?)-([-+]?\d+(?:\.\d+)?)\s*")
 

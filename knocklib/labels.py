@@ -74,21 +74,21 @@ def listed(counts: dict[str, int], most: int = 8) -> str:
 
 def check_classes(counts: dict[str, int], first_line: Callable[[str], str]) -> None:
     """Refuse labels that nothing can be learnt from. `first_line(label)` gives "file, line N"."""
+
+    def refusal(fault: str, mend: str) -> KnockError:
+        file = first_line(next(iter(counts))).rpartition(", line ")[0]
+        return KnockError(f"{file}: {fault}: {listed(counts)}; {mend}")
+
     rows = sum(counts.values())
-    if len(counts) < 2:
-        raise KnockError(
-            f"one class only, {listed(counts)}; give step 70 a source with two or more, or check its --label-column"
-        )
+    if len(counts) == 1:
+        raise refusal("one class only", "give step 70 a source with two or more, or check its --label-column")
     if len(counts) > MAX_CLASSES:
-        raise KnockError(
-            f"more than {MAX_CLASSES:,} classes: {listed(counts)}; check step 70's --label-column, "
-            "or merge classes with its --map"
-        )
+        raise refusal(f"more than {MAX_CLASSES:,} classes", "check step 70's --label-column, or merge them with --map")
     singles = sum(count == 1 for count in counts.values())
     if len(counts) > 2 and singles > 0.8 * rows:
-        raise KnockError(
-            f"{'every' if singles == rows else 'nearly every'} label is different: {listed(counts)}; "
-            "each line must be `LABEL text`, or name the labels' column with step 70's --label-column"
+        raise refusal(
+            f"{'every' if singles == rows else 'nearly every'} label is different",
+            "a class needs several rows; check step 70's --label-column and --separator",
         )
     if (stray := _stray(counts)) is not None:
         others = {label: count for label, count in counts.items() if label != stray}

@@ -99,6 +99,15 @@ def test_the_text_column_is_named_or_asked_for(tmp_path, capsys):
     assert parsed(labelled(tmp_path, "b.csv", unclear, text_columns=("right", "1")))[1][2] == "+1"
 
 
+@pytest.mark.parametrize("name, separator", [("a.csv", None), ("a.csv", ","), ("a.txt", None)])
+def test_a_lone_column_is_found_by_its_name(tmp_path, name, separator):
+    output = labelled(
+        tmp_path, name, "Meinung\nso, good\nso, bad\n" + "poor\n" * 2, text_columns=("Meinung",), separator=separator
+    )
+    rows = parsed(output, "," if name == "a.csv" else "\t")
+    assert rows[:2] == [["Meinung", "label", "probability"], ["so, good", "+1", "0.7500"]]
+
+
 def test_the_model_does_not_see_a_lines_own_label(tmp_path):
     assert labelled(tmp_path, "a.txt", "__label__good dull\n") == "__label__good dull\t-1\t0.5000\n"
 

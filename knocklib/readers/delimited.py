@@ -56,7 +56,7 @@ def records(
 
 
 def quoted(cell: str, separator: str) -> str:
-    needs_quotes = any(mark in cell for mark in (separator, '"', "\r", "\n"))
+    needs_quotes = separator in cell or '"' in cell or "\r" in cell or "\n" in cell
     return '"' + cell.replace('"', '""') + '"' if needs_quotes else cell
 
 

@@ -81,7 +81,8 @@ def _labelled_file(file: File, options: Options, is_told: bool) -> Iterator[Exam
                 return
             table = replace(table, rows=iter(rows))
         text_places, label_place = _places(table, options)
-        if is_told:
+        is_plain_to_see = table.form is Form.LABELLED and set(table.columns.samples[0]) <= {"+1", "-1"}
+        if is_told and not is_plain_to_see:
             titles = " + ".join(map(table.columns.title, text_places)), table.columns.title(label_place)
             chosen = "; the text is column {}, the label column {}".format(*titles)
             note(printable(f"{name}: {table.described()}{chosen * (table.form in (Form.DELIMITED, Form.JSON))}"))
@@ -91,14 +92,10 @@ def _labelled_file(file: File, options: Options, is_told: bool) -> Iterator[Exam
 
 def _texts(table: Table, places: list[int]) -> Iterator[tuple[int, list[str], str]]:
     header = table.header and table.header[1]
-    width, only = len(table.columns.names), places[0] if len(places) == 1 else None
     for row in table.rows:
-        number, cells, _ = row
-        if not cells or cells == header:  # joined files repeat their header
-            continue
-        if len(cells) != width:
+        if row[1] and row[1] != header:  # joined files repeat their header
             cells = tables.fitted(table, row, places)
-        yield number, cells, tables.joined(cells, places) if only is None else cells[only]
+            yield row[0], cells, tables.joined(cells, places)
 
 
 def _places(table: Table, options: Options) -> tuple[list[int], int]:

@@ -1,9 +1,11 @@
 """Stream a table through a model, adding a label and a probability to each row and changing nothing else."""
 
+import functools
 import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from knocklib.messages import KnockError, note, printable, progress
@@ -34,32 +36,60 @@ def label_table(
     name, count = streams.name_of(source), 0
     with streams.reading(source) as stream:
         table = tables.open_table(name, stream, Options(encoding, separator, header, text_columns), has_labels=False)
-        places = _text_places(table, text_columns)
-        added = _free_names(table.columns.names if table.form is Form.JSON or table.header else [])
-        own_separator = table.separator or ("," if tables.suffix_of(output.name) == ".csv" else "\t")
+        writer = _Writer(
+            table,
+            text_places=_text_places(table, text_columns),
+            names=_free_names(table.columns.names if table.form is Form.JSON or table.header else []),
+            separator=table.separator or tables.SEPARATOR_BY_SUFFIX.get(tables.suffix_of(output.name), "\t"),
+        )
         with streams.writing(output) as file:
-            top = table.above + (_extended(table, table.header, added, own_separator, places) if table.header else "")
-            file.write(top.encode(errors="backslashreplace"))
+            file.write(writer.top().encode(errors="backslashreplace"))
             for batch in _batches(progress(table.rows, "rows labelled")):
-                texts = [
-                    tables.joined(tables.fitted(table, row, places), places) for row in batch if _is_row(table, row)
-                ]
+                texts = [writer.text_of(row) for row in batch if writer.is_row(row)]
                 answers = iter(predict(texts) if texts else [])
-                lines = []
-                for row in batch:
-                    if not _is_row(table, row):
-                        lines.append(row[2])
-                        continue
-                    label, probability = next(answers)
-                    if table.form is Form.JSON:
-                        lines.append(_extended_json(name, row, added, label, probability))
-                    else:
-                        lines.append(
-                            _extended(table, row, [_inert(label), f"{probability:.4f}"], own_separator, places)
-                        )
+                lines = [writer.labelled(row, *next(answers)) if writer.is_row(row) else row[2] for row in batch]
                 file.write("".join(lines).encode(errors="backslashreplace"))
                 count += len(texts)
     return count
+
+
+@dataclass(frozen=True)
+class _Writer:
+    table: Table
+    text_places: list[int]
+    names: list[str]  # of the two added columns
+    separator: str
+
+    def top(self) -> str:
+        return self.table.above + (self._extended(self.table.header, *self.names) if self.table.header else "")
+
+    def is_row(self, row: Row) -> bool:
+        """In a table of one column, a blank line is a row with an empty text."""
+        return bool(row[1]) or (self.table.form is not Form.JSON and len(self.table.columns.names) == 1)
+
+    def text_of(self, row: Row) -> str:
+        """As step 70 would have written it, but for line breaks."""
+        cells = tables.fitted(self.table, row, self.text_places)
+        return tables.joined(cells, self.text_places).strip(tables.ASCII_SPACE)
+
+    def labelled(self, row: Row, label: str, probability: float) -> str:
+        if self.table.form is Form.JSON:
+            return _extended_json(self.table.columns.source, row, self.names, label, probability)
+        return self._extended(row, _inert(label), f"{probability:.4f}")
+
+    def _extended(self, row: Row, label: str, probability: str) -> str:
+        """The row as it was written, unless that would put the added cells in the wrong columns."""
+        (_, cells, written), separator = row, self.separator
+        own = written.rstrip("\r\n")
+        line_end = written[len(own) :] or "\n"
+        missing = len(self.table.columns.names) - (len(cells) or 1)
+        if self.table.form is not Form.DELIMITED:
+            own = quoted(own, separator) if separator != "\t" or "\t" in own or own.startswith('"') else own
+        elif missing >= 0:
+            own += separator * missing
+        else:
+            own = separator.join(quoted(cell, separator) for cell in tables.fitted(self.table, row, self.text_places))
+        return f"{own}{separator}{quoted(label, separator)}{separator}{quoted(probability, separator)}{line_end}"
 
 
 def _text_places(table: Table, text_columns: tuple[str, ...]) -> list[int]:
@@ -71,11 +101,6 @@ def _text_places(table: Table, text_columns: tuple[str, ...]) -> list[int]:
     chosen = f"; the text is column {' + '.join(map(columns.title, places))}" if len(columns.names) > 1 else ""
     note(printable(f"{columns.source}: {table.described()}{chosen}"))
     return places
-
-
-def _is_row(table: Table, row: Row) -> bool:
-    """In a table of one column, a blank line is a row with an empty text."""
-    return bool(row[1]) or (table.form is not Form.JSON and len(table.columns.names) == 1)
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -96,25 +121,11 @@ def _free_names(taken: Iterable[str]) -> list[str]:
     return next(pair for pair in pairs if used.isdisjoint(pair))
 
 
+@functools.cache
 def _inert(label: str) -> str:
     """A leading apostrophe makes a spreadsheet take a cell for text."""
     is_formula = label.lstrip().startswith(FORMULA_STARTS) or label.startswith(("\t", "\r"))
     return "'" + label if is_formula and not PLAIN_NUMBER.fullmatch(label) else label
-
-
-def _extended(table: Table, row: Row, added: list[str], separator: str, text_places: list[int]) -> str:
-    """The row as it was written, unless that would put the added cells in the wrong columns."""
-    _, cells, written = row
-    own = written.rstrip("\r\n")
-    line_end = written[len(own) :] or "\n"
-    missing = len(table.columns.names) - max(len(cells), 1)
-    if table.form is not Form.DELIMITED:
-        own = quoted(own, separator) if separator != "\t" or "\t" in own or own.startswith('"') else own
-    elif missing >= 0:
-        own += separator * missing
-    else:
-        own = separator.join(quoted(cell, separator) for cell in tables.fitted(table, row, text_places))
-    return separator.join([own, *(quoted(cell, separator) for cell in added)]) + line_end
 
 
 def _extended_json(source: str, row: Row, names: list[str], label: str, probability: float) -> str:

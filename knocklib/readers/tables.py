@@ -5,7 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from pathlib import PurePath
 from typing import IO, TypeVar
@@ -27,6 +27,7 @@ SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pi
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 SEPARATOR_BY_SUFFIX = {".csv": ",", ".tsv": "\t"}
 TABLE_SUFFIXES = (*SEPARATOR_BY_SUFFIX, *JSON_SUFFIXES)
+ASCII_SPACE = " \t\n\r\f\v"  # str.strip() would also take U+0085 and no-break spaces, which the tutorial keeps
 FASTTEXT_MARK = "__label__"
 FASTTEXT_LABEL = re.compile(rf"(?<!\S){FASTTEXT_MARK}\S*")
 LEADING_LABEL = re.compile(corpus.LABEL.pattern.decode())  # on text, a no-break space ends a label too
@@ -101,12 +102,10 @@ def open_table(name: str, file: IO[bytes], options: Options, *, has_labels: bool
     readings = [_read_head(name, head, each, options) for each in ([separator] if separator else SEPARATORS)]
     reading = max(readings, key=_Reading.rank)
     form = Form.DELIMITED if separator else _form(name, head, reading, options, has_labels)
-    if form is Form.PLAIN and suffix_of(name) in TABLE_SUFFIXES:  # one column, whose cells may be quoted
-        is_headed = _is_text_name(head[0]) if options.header is None else options.header
-        form, reading = (
-            Form.DELIMITED,
-            _Reading(SEPARATOR_BY_SUFFIX[suffix_of(name)], 1, 0 if is_headed else None),
-        )
+    if form is Form.PLAIN and suffix_of(name) in SEPARATOR_BY_SUFFIX:  # one column, whose cells may be quoted
+        form, reading = Form.DELIMITED, _Reading(SEPARATOR_BY_SUFFIX[suffix_of(name)], 1)
+    if reading.width == 1 and head:
+        reading = replace(reading, header=0 if _is_lone_header(head[0], options) else None)
     if form is not Form.DELIMITED:
         return _line_table(name, form, lines, options, mark)
     rows = delimited.records(name, lines, reading.separator, first_number, _repeated_cells(head, reading.separator))
@@ -117,6 +116,8 @@ def fitted(table: Table, row: Row, text_places: list[int]) -> list[str]:
     """Give a row of another width the table's. Separators left unquoted belong to the text, where that is sure."""
     number, cells, written = row
     width = len(table.columns.names)
+    if len(cells) == width:
+        return cells
     if columns.filled_width(cells) <= width:
         return (cells + [""] * width)[:width]
     written = written.rstrip("\r\n")
@@ -133,7 +134,9 @@ def fitted(table: Table, row: Row, text_places: list[int]) -> list[str]:
 
 
 def joined(cells: list[str], places: list[int]) -> str:
-    return " ".join(filter(None, [cells[place].strip(" \t\r\n") for place in places]))
+    if len(places) == 1:
+        return cells[places[0]]
+    return " ".join(filter(None, [cells[place].strip(ASCII_SPACE) for place in places]))
 
 
 @dataclass(frozen=True)
@@ -188,6 +191,9 @@ def _read_head(name: str, head: list[str], separator: str, options: Options) -> 
 def _form(name: str, head: list[str], reading: _Reading, options: Options, has_labels: bool) -> Form:
     """Choose between the best reading as a table and the formats of one example a line."""
     is_table = reading.width > 1
+    is_one_column = reading.separator not in head[0] and _is_lone_header(head[0], options)
+    if is_one_column and not has_labels and not reading.has_known_names:
+        return Form.PLAIN
     if is_table and (reading.has_known_names or options.header or options.named_columns):
         return Form.DELIMITED
     starts = [match[0].lstrip() for line in head if (match := LEADING_LABEL.match(line))]  # first word and its space
@@ -205,7 +211,7 @@ def _form(name: str, head: list[str], reading: _Reading, options: Options, has_l
         if suffix_of(name) == ".txt" and reading.separator != "\t":  # every line may hold a `1,000`
             is_tidy = is_tidy and reading.likeness > Likeness.NONE
         is_headed = is_table and is_table_by_name and reading.header is not None
-        return Form.DELIMITED if (is_tidy or is_headed) and not _is_text_name(head[0]) else Form.PLAIN
+        return Form.DELIMITED if is_tidy or is_headed else Form.PLAIN
 
     are_sentences = _start_sentences(words)
     first_words = Likeness.NONE if are_sentences else likeness(words)
@@ -219,8 +225,8 @@ def _form(name: str, head: list[str], reading: _Reading, options: Options, has_l
         is_table = first_word_is_cut or is_tidy or is_table_by_name or is_likelier
     if is_table:
         return Form.DELIMITED
-    is_one_column = (_is_text_name(head[0]) or is_table_by_name) and first_words == Likeness.NONE
-    return Form.PLAIN if are_sentences or is_one_column else Form.LABELLED
+    is_plain = are_sentences or ((is_one_column or is_table_by_name) and first_words == Likeness.NONE)
+    return Form.PLAIN if is_plain else Form.LABELLED
 
 
 def _mostly(answers: list[bool]) -> bool:
@@ -235,8 +241,12 @@ def _start_sentences(words: list[str]) -> bool:
     return has_tail or sum(counts[word] for word in labels.SENTENCE_STARTS) > max(1, len(words) / 20)
 
 
-def _is_text_name(line: str) -> bool:
-    return columns.is_named(line, columns.TEXT_NAMES) and set(columns.words_in(line)) <= columns.KNOWN_NAMES
+def _is_lone_header(line: str, options: Options) -> bool:
+    """Whether a line that no separator parts is a column's name."""
+    if options.header is not None:
+        return options.header
+    is_known = columns.is_named(line, columns.TEXT_NAMES) and columns.KNOWN_NAMES.issuperset(columns.words_in(line))
+    return is_known or line.strip().strip('"') in options.text_columns
 
 
 def _repeated_cells(head: list[str], separator: str) -> set[str]:
@@ -303,11 +313,11 @@ def _line_table(name: str, form: Form, lines: Iterator[str], options: Options, a
     rows: Iterator[Row] = ((number, cut(line), line) for number, line in enumerate(lines, 1))
     header = None
     if first := next((row for row in rows if row[1]), None) if form is Form.LABELLED else next(rows, None):
-        if _is_text_name(first[2]) if options.header is None else options.header:
+        if _is_lone_header(first[2], options):
             header = first
         else:
             rows = itertools.chain([first], rows)
-    names = ["text"] if form is Form.PLAIN else ["label", "text"]
+    names = [header[2].strip() if header else "text"] if form is Form.PLAIN else ["label", "text"]
     return Table(form, *_columns(name, names, rows), above=above, header=header)
 
 
