@@ -47,6 +47,11 @@ def test_a_document_of_several_lines_is_one_text(step):
     assert step.build(source) == [("a", "one two"), ("b", "three")]
 
 
+def test_a_long_document_is_read_whole(step):
+    text = "on and " * 30_000 + "end"
+    assert step.build(folder(step, {"a/1.txt": text, "b/1.txt": "short"})) == [("a", text), ("b", "short")]
+
+
 def test_a_link_back_up_is_not_followed(step):
     source = folder(step, DOCUMENTS)
     (source / "positive" / "up").symlink_to(source)

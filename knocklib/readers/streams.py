@@ -14,6 +14,7 @@ from knocklib.corpus import MAX_LINE_BYTES
 from knocklib.messages import KnockError
 
 STANDARD_STREAM = Path("-")
+SMALL_FILE = 1 << 16
 GZIP = b"\x1f\x8b"
 GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
 SAVE_AS_CSV = "save it as CSV (UTF-8)"
@@ -87,7 +88,9 @@ def whole_lines(name: str, lines: Iterator[str]) -> Iterator[str]:
 
 def whole_text(name: str, file: IO[bytes], encoding: str) -> str:
     """Read a file that is one text."""
-    content = file.read(MAX_LINE_BYTES + 1)
+    content = file.read(SMALL_FILE)  # asking for the whole limit at once costs more than reading a small file
+    if len(content) == SMALL_FILE:
+        content += file.read(MAX_LINE_BYTES)
     if content.startswith(GZIP):
         content = _unpacked_start(name, content)
     _refuse_binary(name, content)
