@@ -1,0 +1,92 @@
+"""Step 77: score the labelled rows: accuracy, precision, recall, F1 and the confusion matrix.
+
+Reads   result.txt, from step 76 or 78, and result.json if there is one
+Prints  the scores; with --mistakes, also the rows that the model got wrong and was surest of
+Example python knock77_score.py --mistakes 10
+"""
+
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from knocklib import corpus, metrics, report, results
+from knocklib.cli import param, run_step, show_settings
+from knocklib.messages import KnockError, note, printable
+from knocklib.results import Results
+
+
+@dataclass(frozen=True)
+class Params:
+    file: Path | None = param(None, "the results (default: result.txt in --dir)", positional=True, metavar="FILE")
+    mistakes: int | None = param(None, "list the N most confident mistakes", at_least=1, metavar="N")
+    json: bool = param(False, "print one JSON object")
+    dir: Path = param(Path("data"), "the folder that the steps share")
+
+
+LONGEST_TEXT_SHOWN = 200  # characters; --json gives the whole text
+
+
+def labelled_texts(found: Results) -> corpus.Corpus | None:
+    """The file that was labelled, if it is still as it was then."""
+    reason = "nothing says which file was labelled"
+    if found.origin:
+        reason = f"{found.origin.file} has changed or gone"
+        try:
+            rows = corpus.read(found.origin.file) if found.origin.file.is_file() else None
+        except KnockError:
+            rows = None
+        if rows and rows.digest == found.origin.file_digest and len(rows.y) == len(found.true):
+            return rows
+    note(printable(f"note: {reason}, so the mistakes have no texts; run {results.STEP}"))
+    return None
+
+
+def surest_mistakes(found: Results, most: int, source: corpus.Corpus | None) -> list[dict[str, Any]]:
+    wrong = np.flatnonzero(found.is_answered & ~found.is_right)
+    surest = wrong[np.argsort(-found.probability[wrong], kind="stable")[:most]]
+    return [
+        {
+            "line": int(source.line_numbers[row]) if source else row + 1,
+            "true": found.labels[found.true[row]],
+            "predicted": found.labels[found.predicted[row]],
+            "probability": float(found.probability[row]),
+            "text": source.texts[row].decode() if source else None,
+        }
+        for row in surest.tolist()
+    ]
+
+
+def mistakes_as_text(mistakes: list[dict[str, Any]]) -> str:
+    if not mistakes:
+        return "no mistakes"
+    rows = [["line", "true", "predicted", "probability", "text"]]
+    for one in mistakes:
+        text = one["text"] or ""
+        text = text[:LONGEST_TEXT_SHOWN] + "..." * (len(text) > LONGEST_TEXT_SHOWN)
+        rows.append([str(one["line"]), one["true"], one["predicted"], f"{one['probability']:.4f}", text])
+    return "the most confident mistakes\n" + report.table(rows, "><<><")
+
+
+def run(params: Params) -> None:
+    show_settings(params)
+    found = results.read(params.file or params.dir / "result.txt")
+    scores = metrics.summary(found)
+    if params.mistakes:
+        scores["mistakes"] = surest_mistakes(found, params.mistakes, labelled_texts(found))
+    report.note_flattery(found)
+    print(json.dumps(scores, ensure_ascii=False) if params.json else report.as_text(scores))
+    if params.mistakes and not params.json:
+        print("\n" + mistakes_as_text(scores["mistakes"]))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_step(Params, run, argv)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
