@@ -7,6 +7,7 @@ Writes  joined.csv: the rows of train.csv, then those of test.csv with blank Sal
 Example: python tabular/sales1_join.py ~/rossmann
 """
 
+import functools
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,12 +21,25 @@ from knocklib.files import refuse_to_overwrite
 from knocklib.messages import KnockError, note, printable
 from tabular.extra import pl
 from tabular.roles import WEATHER_NUMBERS
-from tabular.tables import LINE, check_key, date, event, first_key, number, read_table, switch, text, write_table
+from tabular.tables import (
+    LINE,
+    Parser,
+    check_key,
+    date,
+    event,
+    first_key,
+    number,
+    read_table,
+    switch,
+    text,
+    write_table,
+)
 
 
 @dataclass(frozen=True)
 class Params:
     source: Path | None = param(None, "the folder of tables (default: sample, in --dir)", positional=True)
+    date_format: str | None = param(None, "the form of dates that do not begin with the year, such as %d/%m/%Y")
     max_competition_months: int = param(24, "cap on the months since a competitor opened", at_least=0)
     max_promo2_weeks: int = param(25, "cap on the weeks since a store joined Promo2", at_least=0)
     dir: Path = param(Path("data-tabular"), "the folder of working files")
@@ -33,7 +47,7 @@ class Params:
 
 TABLES = ("train", "test", "store", "store_states", "state_names", "weather", "googletrend")
 DAY_KEY = ["Store", "Date"]
-DAY_COLUMNS = {"Store": text, "Date": date, "Promo": event, "StateHoliday": event, "SchoolHoliday": event}
+DAY_COLUMNS = {"Store": text, "Promo": event, "StateHoliday": event, "SchoolHoliday": event}
 STORE_COLUMNS = {
     **dict.fromkeys(["Store", "StoreType", "Assortment", "PromoInterval"], text),
     **dict.fromkeys(["CompetitionDistance", "CompetitionOpenSinceMonth", "CompetitionOpenSinceYear"], number),
@@ -55,18 +69,18 @@ def find_tables(folder: Path) -> dict[str, Path]:
     return found
 
 
-def read_days(train_path: Path, test_path: Path | None) -> pl.DataFrame:
+def read_days(train_path: Path, test_path: Path | None, dates: Parser) -> pl.DataFrame:
     """Both files in one table, so that days since and until an event can be counted across the seam."""
-    train = read_table(
-        train_path, {**DAY_COLUMNS, "Sales": number}, {"Open": switch, "Customers": text, "Id": text}, keep_others=True
-    )
+    required = {**DAY_COLUMNS, "Date": dates}
+    optional = {"Open": switch, "Customers": text, "Id": text}
+    train = read_table(train_path, {**required, "Sales": number}, optional, keep_others=True)
     check_key(train_path, train, DAY_KEY)
     # Nobody knows a day's customers in advance, and an Id marks a row as one to forecast.
     train = train.drop(LINE, "Customers", "Id", strict=False)
     if test_path is None:
         return train
     shared = dict.fromkeys(train.drop("Sales").columns, text)
-    test = read_table(test_path, {"Id": text, **DAY_COLUMNS}, {**shared, "Open": switch})
+    test = read_table(test_path, {"Id": text, **required}, {**shared, "Open": switch})
     check_key(test_path, test, DAY_KEY)
     check_key(test_path, test, ["Id"])
     both = test.join(train, on=DAY_KEY, how="semi").sort(LINE)
@@ -87,9 +101,11 @@ def left_join(left: pl.DataFrame, right: pl.DataFrame, key: list[str], path: Pat
     return joined.drop(LINE)
 
 
-def join_weather(days: pl.DataFrame, path: Path, names_path: Path) -> pl.DataFrame:
+def join_weather(days: pl.DataFrame, path: Path, names_path: Path, dates: Parser) -> pl.DataFrame:
     days = left_join(days, read_table(names_path, {"State": text, "StateName": text}, {}), ["State"], names_path)
-    weather = read_table(path, {"file": text, "Date": date}, {"Events": text, **dict.fromkeys(WEATHER_NUMBERS, number)})
+    weather = read_table(
+        path, {"file": text, "Date": dates}, {"Events": text, **dict.fromkeys(WEATHER_NUMBERS, number)}
+    )
     return left_join(days, weather.rename({"file": "StateName"}), ["StateName", "Date"], path).drop("StateName")
 
 
@@ -133,14 +149,15 @@ def run(params: Params) -> None:
     output = params.dir / "joined.csv"
     refuse_to_overwrite(output, paths.values())
 
-    days = read_days(paths["train"], paths.get("test"))
+    dates = functools.partial(date, form=params.date_format)
+    days = read_days(paths["train"], paths.get("test"), dates)
     stores = read_table(paths["store"], STORE_COLUMNS, {"State": text}, keep_others=True)
     days = left_join(days, stores, ["Store"], paths["store"])
     if path := paths.get("store_states"):
         days = left_join(days, read_table(path, {"Store": text, "State": text}, {}), ["Store"], path)
     if path := paths.get("weather"):
         if "State" in days.columns and "state_names" in paths:
-            days = join_weather(days, path, paths["state_names"])
+            days = join_weather(days, path, paths["state_names"], dates)
         else:
             note(f"{path.name} is left out: it needs store_states.csv and state_names.csv")
     if path := paths.get("googletrend"):

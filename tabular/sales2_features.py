@@ -9,6 +9,7 @@ No feature is made from the target's values, so none can leak the answer.
 Example: python tabular/sales2_features.py --input visits.csv --date day --group site --target visits --events offer
 """
 
+import functools
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ class Params:
     input: Path | None = param(None, "the daily table (default: joined.csv in --dir)")
     target: str = param("Sales", "the column to forecast")
     date: str = param("Date", "the column of dates")
+    date_format: str | None = param(None, "the form of dates that do not begin with the year, such as %d/%m/%Y")
     group: str = param("Store", "the column that tells one series from another; '' if there is only one")
     open: str | None = param(None, "the column that is 0 on closed days (default: Open, if there is one)")
     id: str | None = param(None, "the column that names a row in the submission (default: Id, if there is one)")
@@ -165,7 +167,8 @@ def read_daily_table(path: Path, params: Params) -> tuple[pl.DataFrame, dict[str
     required: dict[str, Parser] = {}
     given = {role: getattr(params, role) for role in ROSSMANN}
     given = {role: (names,) if isinstance(names, str) else names or () for role, names in given.items()}
-    named = [(params.target, number), (params.date, date), (params.group, text)]
+    dates = functools.partial(date, form=params.date_format)
+    named: list[tuple[str, Parser]] = [(params.target, number), (params.date, dates), (params.group, text)]
     for name, parser in named + [(name, PARSERS[role]) for role in given for name in given[role]]:
         if name in required:
             raise KnockError(f"column {name} is given two roles; keep one")

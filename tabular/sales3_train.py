@@ -79,7 +79,7 @@ class Layout:
         tables = [(levels + 1, embedding_width(levels + 1)) for levels in level_counts]
         self.widths = np.array([width for _, width in tables])
         layers = list(itertools.pairwise([int(self.widths.sum()) + number_count, *hidden, 1]))
-        self.shapes = [tables, layers, [(outputs,) for _, outputs in layers]]
+        self.shapes: list[Sequence[tuple[int, ...]]] = [tables, layers, [(outputs,) for _, outputs in layers]]
         self.ends = np.cumsum([np.prod(shape) for part in self.shapes for shape in part])
         self.table_starts = np.array([0, *self.ends[: len(tables) - 1]])
         self.places_in_row = np.concatenate([np.arange(width) for width in self.widths])

@@ -47,11 +47,17 @@ def event(cells: pl.Series) -> pl.Series:
     return text(cells).set(is_zero | _is_one_of(cells, NO + BLANKS), "0").set(_is_one_of(cells, YES), "1")
 
 
-def date(cells: pl.Series) -> pl.Series:
-    """Only dates with the year first: 01/02/2015 is January in one country and February in the next."""
+def date(cells: pl.Series, form: str | None = None) -> pl.Series:
+    """The year comes first, unless `form` says otherwise: 01/02/2015 is January here and February there."""
     days = cells.str.extract(r"^(\d{4}[-/.]\d\d?[-/.]\d\d?)(?:[ T]0?0:00(?::00(?:\.0+)?)?Z?)?$")
     dates = days.str.replace_all("[/.]", "-").str.to_date("%Y-%m-%d", strict=False)
-    _refuse(cells, dates.is_null(), "is not a date; write it like 2015-07-31")
+    if form:
+        try:
+            dates = dates.fill_null(cells.str.to_date(form, strict=False))
+        except pl.exceptions.PolarsError:
+            raise KnockError(f"--date-format {form} is not a form of date such as %d/%m/%Y") from None
+    is_date = dates.dt.year().is_between(1000, 9999).fill_null(False)  # %Y would read 15 as the year 15
+    _refuse(cells, ~is_date, "is not a date; write it like 2015-07-31, or give its --date-format, like %d/%m/%Y")
     return dates
 
 

@@ -1,0 +1,206 @@
+"""Score the store-sales steps on Rossmann's data, beside LightGBM on the same features.
+
+For each window, the days before it become train.csv, and its own days become test.csv, without Sales or Customers.
+Both models read the features.csv that steps 1 and 2 make from those, as whole processes, and write a submission.
+
+Example: KNOCK_CORPORA=~/corpora python benchmarks/store_sales.py
+"""
+
+import datetime
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from naive_calendar import naive_event_counts
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+
+from knocklib.cli import param, run_step, show_settings  # noqa: E402
+from knocklib.messages import KnockError, note  # noqa: E402
+from tabular import sales2_features  # noqa: E402
+from tabular.extra import pl  # noqa: E402
+from tabular.model import encode, load_model  # noqa: E402
+from tabular.roles import IS_OPEN, read_features  # noqa: E402
+from tabular.sales1_join import find_tables  # noqa: E402
+from tabular.scores import median_forecast, rmspe  # noqa: E402
+from tabular.tables import write_table  # noqa: E402
+
+
+@dataclass(frozen=True)
+class Params:
+    start: tuple[str, ...] = param(("2015-04-27", "2015-06-14"), "a window's first day; repeat the flag for more")
+    days: int = param(48, "a window's length", at_least=1)
+    threads: int | None = param(None, "for both models (default: one a core)", at_least=1)
+    seed: int = param(0, "for both models", at_least=0)
+    lightgbm_in: Path | None = param(None, "be the LightGBM process, on this folder of working files", quiet=True)
+
+
+NETWORK, LIGHTGBM, MEDIAN = "entity embeddings", "LightGBM", "median by store, weekday and promotion"
+TREES = 600
+LIGHTGBM_SETTINGS = {"num_leaves": 127, "learning_rate": 0.1, "verbose": -1}
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+
+
+# A child's peak memory starts from its parent's, so a small go-between starts it, and reports on it.
+MEASURE = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+sys.exit(status)
+"""
+
+
+def measured(script: str, *args: object) -> Cost:
+    command = [sys.executable, "-c", MEASURE, sys.executable, str(ROOT / script), *map(str, args)]
+    began = time.perf_counter()
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise KnockError(f"{script} failed: {done.stderr.strip()[-300:]}")
+    return Cost(time.perf_counter() - began, *map(float, done.stdout.split()))
+
+
+def in_turn(*costs: Cost) -> Cost:
+    return Cost(sum(c.seconds for c in costs), sum(c.cpu_seconds for c in costs), max(c.megabytes for c in costs))
+
+
+def run_lightgbm(folder: Path, threads: int, seed: int) -> None:
+    """The same rows and inputs as the networks', and the same target: log sales less the store's mean."""
+    import lightgbm
+
+    model = load_model(folder / "model.npz")  # for its list of inputs and their encoding only
+    roles = model.roles
+    table = read_features(folder, roles)
+    table = table.with_columns(usual=pl.when(pl.col("Sales") > 0).then(pl.col("Sales").log()).mean().over("Store"))
+    train, test = table.filter(pl.col("Sales") > 0), table.drop_nulls("Id")
+
+    def inputs(rows: pl.DataFrame) -> np.ndarray:
+        codes, _ = encode(rows, roles, model.encoding)
+        return np.hstack([codes, rows.select(roles.numbers).to_numpy()], dtype=np.float32)
+
+    wanted = (train["Sales"].log() - train["usual"]).to_numpy()
+    data = lightgbm.Dataset(inputs(train), wanted, categorical_feature=[0])
+    trees = lightgbm.train({**LIGHTGBM_SETTINGS, "num_threads": threads, "seed": seed}, data, TREES)
+    sales = (test["usual"] + pl.Series(trees.predict(inputs(test), num_threads=threads))).exp() * test[IS_OPEN]
+    write_table(folder / "lightgbm.csv", test.select("Id", Sales=sales))
+
+
+def cut_window(tables: dict[str, Path], days: pl.DataFrame, start: str, length: int, folder: Path) -> pl.DataFrame:
+    """Write the tables as they stood on the eve of the window, and return the answers that they lack."""
+    try:
+        first = datetime.date.fromisoformat(start)
+    except ValueError:
+        raise KnockError(f"--start {start} is not a date; write it like 2015-04-27") from None
+    window = days.filter(pl.col("Date").is_between(first, first + datetime.timedelta(length - 1))).with_row_index("Id")
+    write_table(folder / "train.csv", days.filter(pl.col("Date") < first))
+    write_table(folder / "test.csv", window.drop("Sales", "Customers"))
+    for name in tables.keys() - {"train", "test"}:
+        shutil.copyfile(tables[name], folder / tables[name].name)
+    return window.filter(pl.col("Sales") > 0).select("Id", actual="Sales")
+
+
+def score(forecasts: pl.DataFrame, answers: pl.DataFrame) -> float:
+    both = answers.join(forecasts.cast({"Id": answers["Id"].dtype}), on="Id", how="left", validate="1:1")
+    return rmspe(both["actual"].to_numpy(), both["Sales"].to_numpy())
+
+
+def median_submission(folder: Path) -> pl.DataFrame:
+    roles = load_model(folder / "model.npz").roles
+    table = read_features(folder, roles)
+    test = table.drop_nulls("Id")
+    return test.select("Id", Sales=median_forecast(table.filter(pl.col("Sales") > 0), test, roles))
+
+
+def loop_and_grid_seconds(days: pl.DataFrame) -> tuple[float, float]:
+    """Days since and until, and both sums, for the table's three events. The two ways must agree."""
+    cap = sales2_features.Params().max_days
+    flags = {name: days[name].cast(pl.String) != "0" for name in sales2_features.ROSSMANN["events"]}
+    stores, dates = days["Store"].cast(pl.String), days["Date"]
+    began = time.perf_counter()
+    calendar = sales2_features.calendar_of(stores, dates)
+    columns = {
+        name: sales2_features.event_columns(name, calendar.spread(happened.to_numpy()), calendar, cap)
+        for name, happened in flags.items()
+    }
+    grid_seconds, loop_seconds = time.perf_counter() - began, 0.0
+    for name, happened in flags.items():
+        rows = list(zip(stores, dates.to_physical(), happened, strict=True))
+        began = time.perf_counter()
+        expected = naive_event_counts(rows, cap)
+        loop_seconds += time.perf_counter() - began
+        if pl.DataFrame(columns[name]).rows() != expected:
+            raise KnockError(f"step 2 and the naive loop disagree on {name}")
+    return loop_seconds, grid_seconds
+
+
+def print_table(starts: Sequence[str], scores: dict[str, list[float]], costs: dict[str, list[Cost]]) -> None:
+    seconds = {name: float(np.mean([cost.seconds for cost in runs])) for name, runs in costs.items()}
+    header = ["", *(f"RMSPE from {start}" for start in starts), "Mean", "Time", "CPU time", "Peak memory"]
+    print("| " + " | ".join(header) + " |\n" + "| --- " * len(header) + "|")
+    for name in {**scores, **costs}:
+        cells = [""] * (len(header) - 1)
+        if name in scores:
+            cells[:-3] = [f"{value:.4f}" for value in [*scores[name], float(np.mean(scores[name]))]]
+        if name in costs:
+            total = in_turn(*costs[name])
+            cpu_seconds = total.cpu_seconds / len(starts)
+            cells[-3:] = [f"{seconds[name]:.1f} s", f"{cpu_seconds:.1f} s", f"{total.megabytes:,.0f} MB"]
+        print("| " + " | ".join([name, *cells]) + " |")
+    error_ratio, time_ratio = sum(scores[NETWORK]) / sum(scores[LIGHTGBM]), seconds[NETWORK] / seconds[LIGHTGBM]
+    print(f"\nThe embeddings have {error_ratio:.2f}x LightGBM's error in {time_ratio:.2f}x its time.")
+
+
+def run(params: Params) -> None:
+    threads = params.threads or os.cpu_count() or 1
+    if params.lightgbm_in:
+        run_lightgbm(params.lightgbm_in, threads, params.seed)
+        return
+    show_settings(params)
+    if not os.environ.get("KNOCK_CORPORA"):
+        raise KnockError("set KNOCK_CORPORA to a folder that holds rossmann/, with Kaggle's tables")
+    tables = find_tables(Path(os.environ["KNOCK_CORPORA"]) / "rossmann")
+    days = pl.read_csv(tables["train"], schema_overrides={"StateHoliday": pl.String, "Date": pl.Date})
+    scores: dict[str, list[float]] = {MEDIAN: [], LIGHTGBM: [], NETWORK: []}
+    costs: dict[str, list[Cost]] = {LIGHTGBM: [], NETWORK: [], "steps 1 and 2, for either": []}
+    common = ("--threads", threads, "--seed", params.seed)
+    for start in params.start:
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            answers = cut_window(tables, days, start, params.days, folder / "source")
+            join = measured("tabular/sales1_join.py", folder / "source", "--dir", folder)
+            features = measured("tabular/sales2_features.py", "--dir", folder)
+            train = measured("tabular/sales3_train.py", "--dir", folder, "--valid-days", 0, *common)
+            predict = measured("tabular/sales4_predict.py", "--dir", folder)
+            trees = measured("benchmarks/store_sales.py", "--lightgbm-in", folder, *common)
+            for runs, cost in zip(
+                costs.values(), (trees, in_turn(train, predict), in_turn(join, features)), strict=True
+            ):
+                runs.append(cost)
+            scores[MEDIAN].append(score(median_submission(folder), answers))
+            scores[LIGHTGBM].append(score(pl.read_csv(folder / "lightgbm.csv"), answers))
+            scores[NETWORK].append(score(pl.read_csv(folder / "submission.csv"), answers))
+        note(f"the window from {start} is done")
+    print_table(params.start, scores, costs)
+    loop, grid = loop_and_grid_seconds(days)
+    print(
+        f"Elapsed days and 7-day sums on {len(days):,} rows: {grid:.3f} s, against {loop:.1f} s "
+        f"for a row-by-row loop with the same results: {loop / grid:.0f}x faster."
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(run_step(Params, run, None))
