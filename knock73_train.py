@@ -56,6 +56,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "tutorial": {"learning_rate": 6.0, "iterations": 1000, "steps": "fixed"},
     "nb": {},
 }
+SMOOTHING_TEXTS = 2.0
 DENSE_SPEED_UP = 10.0  # with AdaGrad, bias and trust take steps this many times larger than u's
 
 
@@ -168,7 +169,7 @@ def ratios_and_evidence(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     counted as if that text were not there. So `trust` learns how well Naive Bayes does on unseen text."""
     inside, outside = bayes.inside_and_outside(rows.counts_without_copies())
     share = np.clip(targets_of(rows.y, rows.classes).mean(axis=0), 1e-3, 1 - 1e-3).astype(np.float32)
-    p, q = inside + 2 * share, outside + 2 * (1 - share)  # smoothed by two texts, shared out by class size
+    p, q = inside + SMOOTHING_TEXTS * share, outside + SMOOTHING_TEXTS * (1 - share)
     norm = (bayes.family_totals(q, rows.family) / bayes.family_totals(p, rows.family)).astype(np.float32)
     norm = norm.take(rows.family, axis=0)
     texts = bayes.row_totals(rows.counts)
@@ -233,10 +234,10 @@ def confidence(rows: Rows, params: Any) -> float:
     theta = fitted(training, params, report=False)
     z = theta[0] + held_out.length_factor * (held_out.X @ theta[1:])
     targets = targets_of(held_out.y, rows.classes)
-    factors = 2.0 ** np.linspace(-3, 2, 51)
+    factors = 2.0 ** np.linspace(-4, 2, 61)
     with np.errstate(all="ignore"):
         costs = [(held_out.weight * cross_entropy(factor * z, targets)).sum() for factor in factors]
-    return float(factors[np.argmin(costs + 4 * np.log(factors) ** 2)])  # few texts cannot move it far from 1
+    return float(factors[np.argmin(costs + 4 * (factors - 1) ** 2)])  # few texts cannot move it far from 1
 
 
 def in_effect(params: Params, data: examples.Examples) -> Params:

@@ -39,7 +39,7 @@ def progress(items: Iterable[Item], what: str, total: int | None = None) -> Iter
     try:
         for done, item in enumerate(items):
             if time.monotonic() - last_update > SECONDS_BETWEEN_UPDATES:
-                count = f"{done / total:.0%}" if total else f"{done:,}"
+                count = f"{min(done / total, 0.99):.0%}" if total else f"{done:,}"
                 print(f"{ERASE_LINE}{what}: {count}\r", end="", file=sys.stderr, flush=True)
                 last_update = time.monotonic()
             yield item

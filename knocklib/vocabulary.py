@@ -58,7 +58,7 @@ class Vocabulary:
     def matrix(self, streams: dict[str, Stream], texts: int, counts: bool) -> Matrix:
         """Which features each text of a block holds; with `counts`, once for each occurrence."""
         rows, columns = [np.empty(0, np.int16)], [np.empty(0, np.int32)]
-        for family, levels in self.levels.items():
+        for family in self.levels:
             stream, stride = streams[family], FAMILIES[family].stride
             found = ngrams.found_at_each_position(stream, stride, self.lookups[family], self.radix)
             for column_of, indices in zip(self._columns_or_none[family], found, strict=True):

@@ -1,0 +1,99 @@
+"""The text path written again with strings and sets, one text at a time, for the vectorised one to match."""
+
+import re
+import string
+import unicodedata
+from collections import Counter
+
+from snowballstemmer.english_stemmer import EnglishStemmer
+
+from knocklib.families import NEGATIONS
+from knocklib.tokens import UNSPACED_SCRIPTS
+
+MARKS = ("<s>", "</s>")
+
+
+def is_letter(char):
+    return unicodedata.category(char)[0] in "LMN" and not unicodedata.name(char, "").startswith(UNSPACED_SCRIPTS)
+
+
+def is_invisible(char):
+    name = unicodedata.name(char, "")
+    return (unicodedata.category(char) == "Cf" and name != "ZERO WIDTH SPACE") or name.startswith("VARIATION SEL")
+
+
+def unicode_tokens(text):
+    text = re.sub("(?i)<br ?/?>", " ", text)
+    text = "".join(f" {char} " if char in string.punctuation.replace("'", "") else char for char in text)
+    text = unicodedata.normalize("NFKC", re.sub("[’‘´ʼ]", "'", text)).casefold()
+    text = " " + "".join(char for char in text if not is_invisible(char)) + " "
+    found, word = [], ""
+    for i, char in enumerate(text):
+        if is_letter(char) or (char == "'" and is_letter(text[i - 1]) and is_letter(text[i + 1])):
+            word += char
+            continue
+        is_space = char.isspace() or char == "\u200b" or unicodedata.category(char) == "Cc"
+        found += [word] * bool(word) + [char] * (not is_space)
+        word = ""
+    return ["<s>", *found, "</s>"]
+
+
+def tokens(text, recipe, stop_words=()):
+    text = text.replace("\0", " ")
+    if recipe == "knock":
+        words = [piece.strip() for piece in text.replace("\t", " ").split(" ") if piece.strip()]
+    elif recipe == "lecture":
+        marks = string.punctuation + "“”¨«»®´·º½¾¿¡§£₤‘’"
+        words = "".join(f" {char} " if char in marks else char for char in text).lower().split()
+    else:
+        words = unicode_tokens(text)
+    words = [word for word in words if word.lower() not in stop_words]
+    return [EnglishStemmer().stemWord(word) for word in words] if recipe == "knock" else words
+
+
+def ngrams(words, *sizes):
+    return [words[i : i + n] for n in sizes for i in range(len(words) - n + 1)]
+
+
+def negated(words):
+    is_open = False
+    for word in words:
+        if word in NEGATIONS or word in [*".,;:!?()", "but", *MARKS]:
+            is_open = word in NEGATIONS
+        elif is_open:
+            yield [word]
+
+
+def letters(words, size):
+    framed = [f"[{word}]" for word in words if word not in MARKS and len(word) <= 40]
+    return [[gram] for word in framed for gram in ngrams(word, size)]
+
+
+def features(text, recipe, longest, families, stop_words=()):
+    """Every occurrence of every feature, by its line in features.txt."""
+    words = tokens(text, recipe, stop_words)
+    grams = {
+        "words": ngrams(words, *range(1, longest + 1)),
+        "first": ngrams(words[: len(words) // 10 + 2], 1),
+        "last": ngrams(words[-(len(words) // 5 + 2) :], 1, 2),
+        "negated": negated(words),
+        "prefix": [[word[:5]] for word in words],
+        "skip": [[a, b] for a, b in zip(words, words[2:], strict=False)],
+        **{f"char{size}": letters(words, size) for size in (3, 4, 5)},
+    }
+
+    def tells(term):
+        return len(term) > 1 or term in ("!", "?") if recipe == "knock" else term not in MARKS
+
+    return [
+        ("" if family == "words" else f"{family}\t") + " ".join(gram)
+        for family in families
+        for gram in grams[family]
+        if any(map(tells, gram))
+    ]
+
+
+def chosen(rows, recipe, min_count, most):
+    counts = Counter(name for row in rows for name in (set(row) if recipe in ("best", "fast") else row))
+    frequent = [name for name, count in counts.items() if count >= min_count]
+    return set(sorted(frequent, key=lambda name: (-counts[name], name))[:most])
