@@ -39,7 +39,8 @@ SIGNIFICANCE = 0.05
 
 def largest(values: np.ndarray, most: int) -> np.ndarray:
     """The indices of the largest values above 0, the largest first. Of equal ones, the earliest win."""
-    cut_off = np.partition(values, -most)[-most] if most < len(values) else 0
+    sample = np.sort(values[::64])  # whatever misses a sample's top cannot be in the whole's, so few need sorting
+    cut_off = sample[-most] if most <= len(sample) else 0
     found = np.flatnonzero(values >= cut_off if cut_off > 0 else values > 0)
     return found[np.argsort(-values[found], kind="stable")[:most]]
 

@@ -81,7 +81,8 @@ def draw_precision_and_recall(axes: Any, found: Results, positive: str) -> list[
     threshold = short_threshold(thresholds, best)
     steps = thinned(np.append(0, recall), np.append(precision[0], precision))
     axes.step(*steps, where="pre", color=BLUE, label=f"average precision {area:.3f}")
-    axes.plot(recall[best], precision[best], "o", color=ORANGE, label=f"best F1 {f1[best]:.3f} at {threshold}")
+    marked = f"best F1 {f1[best]:.3f}, at threshold {threshold}"
+    axes.plot(recall[best], precision[best], "o", color=ORANGE, label=marked)
     axes.axhline(precision[-1], color=GREY, linestyle="--", linewidth=1, label=f"guessing {precision[-1]:.3f}")
     axes.set(xlabel="recall", ylabel="precision", xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
     axes.set_title(f"Finding {drawable(positive)}", parse_math=False)
