@@ -40,7 +40,7 @@ class Params:
     networks: int = param(4, "how many networks to train and average", at_least=1, at_most=100)
     hidden: tuple[int, ...] = param((128, 64), "a ReLU layer's width; repeat the flag for more", at_least=1)
     epochs: int = param(3, "an epoch draws as many rows as there are", at_least=1)
-    batch_size: int | None = param(None, "rows a step (default: 1/500 of the rows, from 16 to 1024)", at_least=1)
+    batch_size: int | None = param(None, "rows a step (default: 1/500 of the rows, from 16 to 512)", at_least=1)
     learning_rate: float = param(0.01, "Adam's step at its peak", above=0, at_most=1)
     weight_decay: float = param(0.1, "pull of every weight towards 0", at_least=0, at_most=1)
     huber: float = param(0.1, "errors in log target beyond this count linearly, not squared", above=0)
@@ -58,6 +58,9 @@ USUALLY_WITHOUT = (
 )
 BETA1, BETA2, EPSILON = 0.9, 0.99, 1e-9
 WARM_UP = 0.05
+ROWS_AT_A_TIME = 2048
+# Each past day has an effect of its own, shared by all groups: its pull towards 0, and how far a step moves it.
+DAY_EFFECT_PULL, DAY_EFFECT_RATE = 0.1, 0.01
 # The correction of each group's level: the days it looks at, their half-life, and its pull towards 0, in days.
 RECENT_DAYS, RECENT_HALF_LIFE, RECENT_PRIOR = 90, 21, 8
 
@@ -67,9 +70,10 @@ class Rows:
     codes: np.ndarray  # (rows, categories)
     numbers: np.ndarray  # (rows, continuous)
     wanted: np.ndarray  # (rows,): what the network should put out
+    ages: np.ndarray  # (rows,): days before the last day of training
 
-    def __getitem__(self, chosen: np.ndarray | slice) -> "Rows":
-        return Rows(self.codes[chosen], self.numbers[chosen], self.wanted[chosen])
+    def __getitem__(self, chosen: np.ndarray) -> "Rows":
+        return Rows(self.codes[chosen], self.numbers[chosen], self.wanted[chosen], self.ages[chosen])
 
 
 class Layout:
@@ -123,13 +127,22 @@ def forward(network: Network, embedded: np.ndarray, numbers: np.ndarray) -> list
     return layers
 
 
-def cost_and_gradient(theta: np.ndarray, layout: Layout, rows: Rows, huber: float) -> tuple[float, np.ndarray]:
-    """The mean Huber loss: error**2 / 2 up to `huber`, and a straight line beyond, so that freak days count less."""
+def cost_and_gradients(
+    theta: np.ndarray, day_effects: np.ndarray, layout: Layout, rows: Rows, huber: float
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The mean of Huber(output + day effect - wanted) + pull * day effect**2 / 2, and its two gradients.
+
+    Huber is error**2 / 2 up to `huber` and a straight line beyond, so that freak sales count less.
+    A day that was good everywhere is one fact, not a thousand. Its effect takes that up, or the network would learn
+    to know the day by its weather. Forecasts use no day effect.
+    """
     network, places = layout.network(theta), layout.places(rows.codes)
     layers = forward(network, theta.take(places), rows.numbers)
-    error = layers[-1] - rows.wanted[:, None]
+    effects = day_effects[rows.ages, None]
+    error = layers[-1] + effects - rows.wanted[:, None]
     slope = error.clip(-huber, huber)
-    cost = float(np.mean(slope * (error - slope / 2)))
+    cost = float(np.mean(slope * (error - slope / 2) + DAY_EFFECT_PULL * effects**2 / 2))
+    day_gradient = np.bincount(rows.ages, (slope + DAY_EFFECT_PULL * effects)[:, 0], len(day_effects)) / len(error)
 
     weight_gradients, bias_gradients = [], []
     delta = slope / len(error)  # d cost / d (a layer's values before its ReLU), from the last layer to the first
@@ -142,14 +155,15 @@ def cost_and_gradient(theta: np.ndarray, layout: Layout, rows: Rows, huber: floa
     delta = delta @ network.weights[0][: places.shape[1]].T
     # An embedding's gradient is the sum over the rows that looked it up.
     embedding_gradient = np.bincount(places.ravel(), delta.ravel(), layout.embedding_size)
-    return cost, np.concatenate([embedding_gradient, *weight_gradients[::-1], *bias_gradients[::-1]], dtype=theta.dtype)
+    gradient = np.concatenate([embedding_gradient, *weight_gradients[::-1], *bias_gradients[::-1]], dtype=theta.dtype)
+    return cost, gradient, day_gradient
 
 
 class Adam:
-    """One network in training: its weights, the running means of their gradients, and its own random numbers."""
+    """Move each weight by its gradient's running mean, over the root of its running mean square."""
 
-    def __init__(self, layout: Layout, rng: np.random.Generator) -> None:
-        self.rng, self.theta, self.steps = rng, first_theta(layout, rng), 0
+    def __init__(self, theta: np.ndarray) -> None:
+        self.theta, self.steps = theta, 0
         self.mean, self.mean_square = np.zeros_like(self.theta), np.zeros_like(self.theta)
 
     def step(self, gradient: np.ndarray, rate: float, weight_decay: float) -> None:
@@ -161,6 +175,15 @@ class Adam:
         self.theta -= rate * unbias * self.mean / (np.sqrt(self.mean_square) + EPSILON)
 
 
+@dataclass(frozen=True)
+class Learner:
+    """One network in training. It shares nothing that changes with the others."""
+
+    adam: Adam
+    day_effects: np.ndarray
+    rng: np.random.Generator
+
+
 def drawn_rows(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """As many rows as there are, in random order, each drawn within one of its fair number of times."""
     shares = np.cumsum(weights)
@@ -168,29 +191,31 @@ def drawn_rows(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return rng.permutation(np.searchsorted(shares, marks))
 
 
-def train_epoch(adam: Adam, layout: Layout, rows: Rows, ages: np.ndarray, spread: float, params: Params) -> float:
+def train_epoch(learner: Learner, layout: Layout, rows: Rows, spread: float, params: Params) -> float:
     """Return the mean cost. Over all epochs the learning rate climbs briefly, then falls in a line to 0."""
-    order = drawn_rows(0.5 ** (ages / params.half_life), adam.rng)
+    adam, effects, huber = learner.adam, learner.day_effects, params.huber / spread
+    order = drawn_rows(0.5 ** (rows.ages / params.half_life), learner.rng)
     batches = np.array_split(order, max(1, len(order) // (params.batch_size or 1)))
     costs = []
     with np.errstate(all="ignore"):  # the caller checks that the cost is finite
         for batch in batches:
             done = (adam.steps + 0.5) / (params.epochs * len(batches))
-            cost, gradient = cost_and_gradient(adam.theta, layout, rows[batch], params.huber / spread)
+            cost, gradient, day_gradient = cost_and_gradients(adam.theta, effects, layout, rows[batch], huber)
             rate = params.learning_rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
             adam.step(gradient, rate, params.weight_decay)
+            effects -= DAY_EFFECT_RATE * min(len(effects), 2 * len(batch)) * day_gradient
             costs.append(cost)
     return sum(costs) / len(costs)
 
 
-def mean_output(thetas: Sequence[np.ndarray], layout: Layout, rows: Rows, chunk: int = 2048) -> np.ndarray:
-    total = np.zeros(len(rows.codes))
+def mean_output(thetas: Sequence[np.ndarray], layout: Layout, codes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    total = np.zeros(len(codes))
     networks = [layout.network(theta) for theta in thetas]
-    for start in range(0, len(total), chunk):
-        part = rows[start : start + chunk]
-        places = layout.places(part.codes)
+    for start in range(0, len(total), ROWS_AT_A_TIME):
+        part = slice(start, start + ROWS_AT_A_TIME)
+        places = layout.places(codes[part])
         for theta, network in zip(thetas, networks, strict=True):
-            total[start : start + chunk] += forward(network, theta.take(places), part.numbers)[-1][:, 0]
+            total[part] += forward(network, theta.take(places), numbers[part])[-1][:, 0]
     return total / len(thetas)
 
 
@@ -250,25 +275,30 @@ def fit(train: pl.DataFrame, valid: pl.DataFrame, roles: Roles, params: Params) 
     usual = mean_by_group(codes[:, 0], log_target, len(encoding.levels[roles.group]) + 1)
     excess = log_target - usual[codes[:, 0]]
     spread = max(float(excess.std()), 1e-6)
-    rows = Rows(codes, numbers, (excess / spread).astype(np.float32))
-    recent, recent_ages = rows[ages < RECENT_DAYS], ages[ages < RECENT_DAYS]
-    held_out, actual = Rows(*encode(valid, roles, encoding), np.zeros(len(valid))), valid[roles.target].to_numpy()
+    rows = Rows(codes, numbers, (excess / spread).astype(np.float32), ages)
+    recent = rows[ages < RECENT_DAYS]
+    (valid_codes, valid_numbers), actual = encode(valid, roles, encoding), valid[roles.target].to_numpy()
     baseline = rmspe(actual, median_forecast(train, valid, roles)) if len(valid) else None
 
-    learners = [Adam(layout, rng) for rng in np.random.default_rng(params.seed).spawn(params.networks)]
-    thetas = [adam.theta for adam in learners]
+    learners = [
+        Learner(Adam(first_theta(layout, rng)), np.zeros(ages.max() + 1, np.float32), rng)
+        for rng in np.random.default_rng(params.seed).spawn(params.networks)
+    ]
+    thetas = [learner.adam.theta for learner in learners]
     with ThreadPoolExecutor(params.threads or os.cpu_count()) as pool:
         for epoch in range(1, params.epochs + 1):
-            costs = pool.map(lambda adam: train_epoch(adam, layout, rows, ages, spread, params), learners)
+            costs = pool.map(lambda learner: train_epoch(learner, layout, rows, spread, params), learners)
             cost = sum(progress(costs, f"epoch {epoch}", len(learners))) / len(learners)
             if not np.isfinite(cost):
                 raise KnockError("the cost is no longer finite; lower --learning-rate")
             if baseline is not None or epoch == params.epochs:
-                errors = spread * (recent.wanted - mean_output(thetas, layout, recent))
-                levels = usual + recent_drift(recent.codes[:, 0], errors, recent_ages, len(usual), params.huber)
+                errors = spread * (recent.wanted - mean_output(thetas, layout, recent.codes, recent.numbers))
+                levels = usual + recent_drift(recent.codes[:, 0], errors, recent.ages, len(usual), params.huber)
             score = ""
             if baseline is not None:
-                log_forecast = levels[held_out.codes[:, 0]] + spread * mean_output(thetas, layout, held_out)
+                log_forecast = levels[valid_codes[:, 0]] + spread * mean_output(
+                    thetas, layout, valid_codes, valid_numbers
+                )
                 score = f"  held-out RMSPE {rmspe(actual, from_log(log_forecast)):.4f}  median baseline {baseline:.4f}"
             print(f"epoch {epoch}  cost {cost:.4f}{score}", flush=True)
 
@@ -280,7 +310,7 @@ def run(params: Params) -> None:
     roles = without_inputs(read_roles(params.dir), params.without)
     train, valid = split_by_date(read_features(params.dir, roles), roles, params.valid_days)
     # A small table needs small batches, or it would get too few steps.
-    params = with_defaults(params, {"batch_size": min(max(len(train) // 500, 16), 1024)})
+    params = with_defaults(params, {"batch_size": min(max(len(train) // 500, 16), 512)})
     show_settings(params)
     note(f"training on {len(train):,} rows up to {train[roles.date][-1]}; {len(valid):,} later rows are held out")
     save_model(params.dir / "model.npz", fit(train, valid, roles, params))

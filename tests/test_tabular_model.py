@@ -22,7 +22,8 @@ def small_problem(hidden):
     rng = np.random.default_rng(0)
     layout = train.Layout([4, 1, 6], 2, hidden)
     codes = np.column_stack([rng.integers(0, levels + 1, 40) for levels in (4, 1, 6)])
-    return layout, rng.normal(0, 0.5, layout.ends[-1]), train.Rows(codes, rng.normal(size=(40, 2)), rng.normal(size=40))
+    rows = train.Rows(codes, rng.normal(size=(40, 2)), rng.normal(size=40), rng.integers(0, 3, 40))
+    return layout, rng.normal(0, 0.5, layout.ends[-1]), rows
 
 
 @pytest.mark.parametrize("hidden", [(), (5,), (5, 4, 3)])
@@ -30,24 +31,27 @@ def small_problem(hidden):
 def test_every_gradient_equals_a_finite_difference(hidden, huber):
     layout, theta, rows = small_problem(hidden)
 
-    def cost(at):
-        return train.cost_and_gradient(at, layout, rows, huber)[0]
+    both = np.append(theta, [0.3, -0.2, 0.1])  # the effects of three days
 
-    expected = [(cost(theta + nudge) - cost(theta - nudge)) / 2e-6 for nudge in 1e-6 * np.eye(len(theta))]
-    gradient = train.cost_and_gradient(theta, layout, rows, huber)[1]
-    np.testing.assert_allclose(gradient, expected, atol=1e-7)
+    def cost(at):
+        return train.cost_and_gradients(at[:-3], at[-3:], layout, rows, huber)[0]
+
+    expected = [(cost(both + nudge) - cost(both - nudge)) / 2e-6 for nudge in 1e-6 * np.eye(len(both))]
+    _, gradient, day_gradient = train.cost_and_gradients(theta, both[-3:], layout, rows, huber)
+    np.testing.assert_allclose(np.append(gradient, day_gradient), expected, atol=1e-7)
     assert all(table.any() for table in layout.network(gradient).embeddings)
 
 
-def test_training_and_prediction_compute_the_same_network():
+def test_training_and_prediction_compute_the_same_network(monkeypatch):
+    monkeypatch.setattr(train, "ROWS_AT_A_TIME", 16)
     layout, theta, rows = small_problem((5, 4))
     plain = predict.output(layout.network(theta), rows.codes, rows.numbers)
-    np.testing.assert_allclose(train.mean_output([theta], layout, rows, chunk=16), plain)
+    np.testing.assert_allclose(train.mean_output([theta], layout, rows.codes, rows.numbers), plain)
 
 
 def test_adam_follows_its_paper():
     rng = np.random.default_rng(0)
-    adam = train.Adam(small_problem((3,))[0], rng)
+    adam = train.Adam(rng.normal(size=20))
     theta, mean, square = adam.theta.astype(float), 0, 0
     for step, gradient in enumerate(rng.normal(size=(5, len(theta))), 1):
         adam.step(gradient, 0.1, 0.2)
