@@ -79,23 +79,24 @@ def in_turn(*costs: Cost) -> Cost:
 
 
 def run_lightgbm(folder: Path, threads: int, seed: int) -> None:
-    """The same rows and inputs as the networks', and the same target: log sales less the store's mean."""
+    """The same rows and inputs as the networks', with log sales as the target.
+
+    Taking the store's mean off it, as the networks do, made the trees worse on earlier windows.
+    """
     import lightgbm
 
     model = load_model(folder / "model.npz")  # for its list of inputs and their encoding only
     roles = model.roles
     table = read_features(folder, roles)
-    table = table.with_columns(usual=pl.when(pl.col("Sales") > 0).then(pl.col("Sales").log()).mean().over("Store"))
     train, test = table.filter(pl.col("Sales") > 0), table.drop_nulls("Id")
 
     def inputs(rows: pl.DataFrame) -> np.ndarray:
         codes, _ = encode(rows, roles, model.encoding)
         return np.hstack([codes, rows.select(roles.numbers).to_numpy()], dtype=np.float32)
 
-    wanted = (train["Sales"].log() - train["usual"]).to_numpy()
-    data = lightgbm.Dataset(inputs(train), wanted, categorical_feature=[0])
+    data = lightgbm.Dataset(inputs(train), train["Sales"].log().to_numpy(), categorical_feature=[0])
     trees = lightgbm.train({**LIGHTGBM_SETTINGS, "num_threads": threads, "seed": seed}, data, TREES)
-    sales = (test["usual"] + pl.Series(trees.predict(inputs(test), num_threads=threads))).exp() * test[IS_OPEN]
+    sales = pl.Series(trees.predict(inputs(test), num_threads=threads)).exp() * test[IS_OPEN]
     write_table(folder / "lightgbm.csv", test.select("Id", Sales=sales))
 
 

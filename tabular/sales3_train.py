@@ -203,6 +203,7 @@ def train_epoch(learner: Learner, layout: Layout, rows: Rows, spread: float, par
             cost, gradient, day_gradient = cost_and_gradients(adam.theta, effects, layout, rows[batch], huber)
             rate = params.learning_rate * min(done / WARM_UP, (1 - done) / (1 - WARM_UP))
             adam.step(gradient, rate, params.weight_decay)
+            # A row's error may move its day's effect only a little, however small the batch.
             effects -= DAY_EFFECT_RATE * min(len(effects), 2 * len(batch)) * day_gradient
             costs.append(cost)
     return sum(costs) / len(costs)
