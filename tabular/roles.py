@@ -31,6 +31,7 @@ class Roles:
     categories: list[str]
     continuous: list[str]
     day_counts: list[str]  # continuous too, but the step from 1 day to 2 matters more than that from 11 to 12
+    counting: str  # the flags of step 2 that decide what its counts mean
 
     @property
     def numbers(self) -> list[str]:

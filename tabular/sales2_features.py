@@ -213,6 +213,7 @@ def with_features(table: pl.DataFrame, columns: dict[str, list[str]], params: Pa
         categories=[groups.name, *columns["categories"], *columns["events"], *(column.name for column in categories)],
         continuous=[*columns["continuous"], *(column.name for column in continuous)],
         day_counts=[column.name for column in day_counts],
+        counting=f"--rest-day {params.rest_day} --long-closure {params.long_closure} --max-days {params.max_days}",
     )
     return pl.DataFrame(made), roles
 

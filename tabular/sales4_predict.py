@@ -1,6 +1,6 @@
 """Forecast the rows whose target is blank, or look at the embeddings that were learnt.
 
-Reads   model.npz, and features.csv for a forecast.
+Reads   model.npz, and features.csv and roles.json for a forecast.
 Writes  submission.csv, in Kaggle's form: Id and Sales. Without ids: the group, the date and the forecast.
         With --export or --neighbours it makes no forecast.
 
@@ -22,7 +22,7 @@ from knocklib.files import refuse_to_overwrite
 from knocklib.messages import KnockError, note, printable
 from tabular.extra import pl
 from tabular.model import UNKNOWN, Model, Network, encode, from_log, load_model
-from tabular.roles import IS_OPEN, Roles, read_features
+from tabular.roles import IS_OPEN, Roles, read_features, read_roles
 from tabular.tables import safe_name, write_table
 
 
@@ -129,6 +129,8 @@ def run(params: Params) -> None:
         axes = {f"{params.export}_{axis}": values for axis, values in enumerate(vectors.T, 1)}
         table = pl.DataFrame({params.export: levels, **axes})
     else:
+        if read_roles(params.dir).counting != model.roles.counting:
+            raise KnockError(f"the model learnt from features made with {model.roles.counting}; run sales3_train.py")
         table = submission(model, read_features(params.dir, model.roles))
     write_table(path, table)
     note(printable(f"{path}: {len(table):,} rows"))

@@ -211,6 +211,18 @@ def test_a_damaged_or_missing_file_is_named(folder, step, name):
         step.run(step.Params(dir=folder))
 
 
+def test_features_counted_another_way_need_a_new_model(folder):
+    sales2_features.run(sales2_features.Params(dir=folder, max_days=sales2_features.Params().max_days + 1))
+    with pytest.raises(KnockError, match="--max-days .* run sales3"):
+        submitted(folder)
+
+
+def test_columns_that_are_blank_throughout_do_no_harm(folder):
+    edit(folder / "features.csv", lambda table: table.with_columns(Events=None, CompetitionDistance=None))
+    retrained(folder, epochs=1)
+    assert submitted(folder)["Sales"].is_finite().all()
+
+
 def test_an_input_is_not_overwritten(folder):
     with pytest.raises(KnockError, match="inputs"):
         predict.run(predict.Params(dir=folder, out=folder / "features.csv"))
