@@ -5,6 +5,7 @@ Writes  features.txt, a feature a line, and features.json, the settings that go 
 Example python knock72_features.py --recipe lecture --ngrams 2
 """
 
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,23 +35,27 @@ class Params:
 
 # What a parameter left at None becomes. `best` and `fast` count texts; the others count occurrences.
 RECIPES: dict[str, dict[str, Any]] = {
-    "best": {"ngrams": 3, "stopwords": False},
+    "best": {"stopwords": False},
     "fast": {"ngrams": 2, "stopwords": False, "families": WORDS},
     "knock": {"ngrams": 1, "stopwords": True, "families": WORDS, "min_count": 6},
     "lecture": {"ngrams": 3, "stopwords": False, "families": WORDS, "min_count": 1, "max_features": 800_000},
 }
-LARGE_CORPUS_BYTES = 4_000_000
+# The rest of `best` and `fast` follows the corpus's size, in megabytes up to which each line holds.
+# Rare features and runs of letters pay in a small corpus; a huge one has no need of its costliest features.
+WORD_FAMILIES = "words,first,last,negated,opening,prefix,skip"
+BY_SIZE: dict[float, dict[str, Any]] = {
+    3: {"ngrams": 3, "min_count": 1, "families": f"{WORD_FAMILIES},char3,char4"},
+    16: {"ngrams": 4, "min_count": 2, "families": f"{WORD_FAMILIES},char4"},
+    100: {"ngrams": 4, "min_count": 2, "families": WORD_FAMILIES},
+    math.inf: {"ngrams": 3, "min_count": 3, "families": WORD_FAMILIES},
+}
 WEIGHT_BUDGET = 40_000_000  # features x classes
 
 
 def suited_to(rows: corpus.Corpus) -> dict[str, Any]:
-    """The defaults of `best` and `fast` that follow the size of the corpus."""
-    is_large = sum(map(len, rows.texts)) > LARGE_CORPUS_BYTES
-    return {
-        "min_count": 2 if is_large else 1,
-        "max_features": WEIGHT_BUDGET // len(rows.labels),
-        "families": "words,first,last,negated,skip" + ("" if is_large else ",prefix,char3,char4"),
-    }
+    megabytes = sum(map(len, rows.texts)) / 1e6
+    defaults = next(defaults for limit, defaults in BY_SIZE.items() if megabytes <= limit)
+    return defaults | {"max_features": WEIGHT_BUDGET // len(rows.labels)}
 
 
 def chosen_families(listed: str) -> list[str]:

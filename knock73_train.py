@@ -40,6 +40,7 @@ class Params:
     c: float | None = param(None, "the L2 penalty is |u|^2 / 2C, so a small C keeps weights small", above=0)
     steps: str | None = param(None, "AdaGrad's, or the textbook's fixed ones", choices=("adagrad", "fixed"))
     beta: float | None = param(None, "nbsvm: how much of u to keep; the rest is its mean size", at_least=0, at_most=1)
+    margin: float | None = param(None, "train as if the true class scored this much less", at_least=0, metavar="M")
     calibrate: bool | None = param(None, "scale the scores so that probabilities hold on unseen text")
     class_weight: tuple[str, ...] = param((), "`balanced`, or LABEL=WEIGHT once for each label", metavar="W")
     seed: int | None = param(None, "for the order of the rows", at_least=0, metavar="N")
@@ -50,11 +51,10 @@ class Params:
 # What a parameter left at None becomes. `tutorial` is model `logistic` on recipe `knock`.
 MODEL_OF_RECIPE = {"best": "nbplus", "fast": "nbplus", "knock": "logistic", "lecture": "nbsvm"}
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "nbplus": {"learning_rate": 0.03, "iterations": 4, "steps": "adagrad", "c": 0.1, "calibrate": True},
-    "nbsvm": {"learning_rate": 0.03, "iterations": 4, "steps": "adagrad", "c": 0.1, "beta": 1.0},
-    "logistic": {"learning_rate": 0.03, "iterations": 4, "steps": "adagrad", "c": 1e8},
+    "nbplus": {"learning_rate": 0.07, "steps": "adagrad", "c": 0.2, "margin": 1.0, "calibrate": True},
+    "nbsvm": {"learning_rate": 0.03, "steps": "adagrad", "c": 0.1, "beta": 1.0},
+    "logistic": {"learning_rate": 0.03, "steps": "adagrad", "c": 1e8},
     "tutorial": {"learning_rate": 6.0, "iterations": 1000, "steps": "fixed"},
-    "nb": {},
 }
 SMOOTHING_TEXTS = 2.0
 DENSE_SPEED_UP = 10.0  # with AdaGrad, bias and trust take steps this many times larger than u's
@@ -83,7 +83,8 @@ def cross_entropy(z: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 def scores(w: Weights, scale: np.ndarray, batch: Batch) -> np.ndarray:
-    return w.bias + np.einsum("mfk,f->mk", batch.evidence, w.trust) + batch.length_factor * (batch.X @ (scale * w.u))
+    z = w.bias + np.einsum("mfk,f->mk", batch.evidence, w.trust) + batch.length_factor * (batch.X @ (scale * w.u))
+    return z - batch.handicap
 
 
 def cost(w: Weights, scale: np.ndarray, batch: Batch) -> float:
@@ -106,7 +107,7 @@ def descend(rows: Rows, scale: np.ndarray, evidence: np.ndarray | None, params: 
     scale = scale.astype(rows.weight.dtype, copy=False)
     if evidence is None:
         evidence = np.empty((len(rows.y), 0, scale.shape[1]), scale.dtype)
-    batches = in_batches(rows, evidence, params.batch_size, params.c)
+    batches = in_batches(rows, evidence, params.batch_size, params.c, params.margin)
     k, families = scale.shape[1], evidence.shape[1]
     w = Weights(np.zeros(k, scale.dtype), np.zeros(families, scale.dtype), np.zeros_like(scale))
     squares = Weights(*map(np.ones_like, w))  # AdaGrad's running sums of each weight's squared gradients
@@ -207,12 +208,10 @@ def nbplus(rows: Rows, params: Any, report: bool) -> np.ndarray:
     spread = np.sqrt(np.mean(evidence**2, axis=(0, 2), dtype=float)).astype(r.dtype) + 1e-6
     evidence /= spread[:, None]
 
+    # How freely u may move each weight: more where Naive Bayes sees a signal, less when texts hold many features.
     is_letters = np.array([name.startswith("char") for name in rows.family_names])
-    freedom = np.where(is_letters, 0.6, 1.0) * (100 / (1 + rows.X.lengths.mean())) ** (
-        0.25 if rows.classes == 2 else 0.5
-    )
-    scale = np.sqrt(r**2 + 0.3**2) if rows.classes == 2 else np.sqrt(0.1 * r**2 + 0.6**2)
-    scale *= freedom.astype(r.dtype).take(family)[:, None]
+    freedom = np.where(is_letters, 5.4, 9.0) / np.sqrt(1 + rows.X.lengths.mean())
+    scale = np.sqrt(r**2 + 0.45**2) * freedom.astype(r.dtype).take(family)[:, None]
 
     w = descend(rows, scale, evidence, params, report)
     return np.vstack([w.bias, (w.trust / spread).take(family)[:, None] * r + scale * w.u])
@@ -243,14 +242,15 @@ def confidence(rows: Rows, params: Any) -> float:
 def in_effect(params: Params, data: examples.Examples) -> Params:
     recipe, m = data.features.settings["recipe"], len(data.y)
     name = params.model or MODEL_OF_RECIPE[recipe]
-    ignored = ["learning_rate", "iterations", "batch_size", "c", "steps", "seed", "calibrate"] if name == "nb" else []
-    params = without(params, ignored + ["beta"] * (name != "nbsvm"), f"on model {name}")
-    defaults = DEFAULTS["tutorial" if (recipe, name) == ("knock", "logistic") else name]
-    if name == "nbplus" and len(data.labels) > 2:
-        defaults = defaults | {"learning_rate": 0.08}
-    params = with_defaults(params, {"model": name} | defaults)
-    batch_size = m if params.steps == "fixed" else max(min(128, m // 25), m // 1000, 1)
-    return params if name == "nb" else with_defaults(params, {"batch_size": batch_size, "seed": 0})
+    params = with_defaults(without(params, ["beta"] * (name != "nbsvm"), f"on model {name}"), {"model": name})
+    if name == "nb":
+        descent = ["learning_rate", "iterations", "batch_size", "c", "steps", "margin", "calibrate", "seed"]
+        return without(params, descent, "on model nb")
+    params = with_defaults(params, DEFAULTS["tutorial" if (recipe, name) == ("knock", "logistic") else name])
+    # A small corpus needs small batches to get enough steps; a large one has taught nbplus all it can in two passes.
+    batch_size = m if params.steps == "fixed" else max(min(128, m // 150), m // 400, 1)
+    iterations = 2 if name == "nbplus" and len(data.X.columns) > 6_000_000 else 4
+    return with_defaults(params, {"batch_size": batch_size, "iterations": iterations, "seed": 0})
 
 
 def run(params: Params) -> None:
@@ -267,7 +267,7 @@ def run(params: Params) -> None:
     # Single precision is quicker, and its error is far below that of a few AdaGrad passes.
     rows = rows_of(data, X, mean_length, weight.astype("f4" if params.steps == "adagrad" else "f8"), params.seed or 0)
 
-    jobs = [lambda: fitted(rows, params, report=True), lambda: confidence(rows, params)]
+    jobs: list[Any] = [lambda: fitted(rows, params, report=True), lambda: confidence(rows, params)]
     theta, factor = parallel.each(lambda job: job(), jobs) if params.calibrate else (jobs[0](), 1.0)
     theta = np.multiply(theta, factor, dtype=float)
     if not np.abs(theta).max() < model.LARGEST_WEIGHT:

@@ -8,7 +8,7 @@ import shutil
 import sys
 import tarfile
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,7 +33,7 @@ def cells(cost: Cost) -> list[str]:
     return [f"{cost.seconds:.3g} s", f"{cost.megabytes:,.0f} MB"]
 
 
-def raced(runs: dict[str, Callable[[], Cost]], repeats: int) -> dict[str, Cost]:
+def raced(runs: Mapping[str, Callable[[], Cost]], repeats: int) -> dict[str, Cost]:
     """Take turns, so that a slow spell of the machine falls on all alike."""
     rounds = [{name: run() for name, run in runs.items()} for _ in range(repeats)]
     return {name: median(costs[name] for costs in rounds) for name in runs}

@@ -60,6 +60,7 @@ class Batch(NamedTuple):
     features: np.ndarray  # (d,)
     X: Matrix  # (b, d)
     targets: np.ndarray  # (b, k) 1 for the true class
+    handicap: np.ndarray  # (b, k) the margin, set against the true class
     weight: np.ndarray  # (b, 1)
     length_factor: np.ndarray  # (b, 1)
     evidence: np.ndarray  # (b, F, k)
@@ -105,7 +106,9 @@ def targets_of(y: np.ndarray, classes: int) -> np.ndarray:
     return y[:, None] == np.arange(classes == 2, classes)
 
 
-def in_batches(rows: Rows, evidence: np.ndarray, size: int, c: float | None) -> list[Batch]:
+def in_batches(
+    rows: Rows, evidence: np.ndarray, size: int, c: float | None, margin: float | None = None
+) -> list[Batch]:
     dtype = rows.weight.dtype
     per_occurrence = (1 / c / np.maximum(bayes.row_totals(rows.counts), 1)).astype(dtype) if c else None
 
@@ -116,6 +119,8 @@ def in_batches(rows: Rows, evidence: np.ndarray, size: int, c: float | None) -> 
             np.multiply(per_occurrence.take(features, axis=0), X.column_sums()[:, None], out=penalty, dtype=dtype)
         targets = targets_of(rows.y[chosen], rows.classes).astype(dtype)
         X = X.for_many_products() if size >= len(rows.y) else X
-        return Batch(features, X, targets, rows.weight[chosen], rows.length_factor[chosen], evidence[chosen], penalty)
+        handicap = (margin or 0) * (2 * targets - 1 if rows.classes == 2 else targets)
+        weight, length_factor = rows.weight[chosen], rows.length_factor[chosen]
+        return Batch(features, X, targets, handicap, weight, length_factor, evidence[chosen], penalty)
 
     return parallel.each(batch, np.array_split(rows.order, math.ceil(len(rows.y) / size)))

@@ -29,6 +29,11 @@ def negated(tokens: Tokens) -> np.ndarray:
     return arrays.spans(turns.compress(opens) + 1, np.diff(turns, append=len(effects)).compress(opens) - 1)
 
 
+def opening(tokens: Tokens) -> np.ndarray:
+    """The start mark and the first four tokens."""
+    return arrays.spans(tokens.bounds[:-1], np.minimum(np.diff(tokens.bounds), 5))
+
+
 def first_tenth(tokens: Tokens) -> np.ndarray:
     lengths = np.diff(tokens.bounds)
     return arrays.spans(tokens.bounds[:-1], np.minimum(lengths, lengths // 10 + 2))
@@ -66,10 +71,10 @@ FAMILIES = {
     WORDS: Family(),
     "char3": Family(spell=letter_grams(3)),
     "char4": Family(spell=letter_grams(4)),
-    "char5": Family(spell=letter_grams(5)),
     "first": Family(pick=first_tenth),
     "last": Family(sizes=(1, 2), pick=last_fifth),
     "negated": Family(pick=negated),
+    "opening": Family(pick=opening),
     "prefix": Family(spell=prefix),
     "skip": Family(sizes=(2,), stride=2),
 }

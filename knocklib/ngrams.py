@@ -87,7 +87,7 @@ def _by_range(blocks: list[np.ndarray]) -> list[list[np.ndarray]]:
 
 def sorted_pairs(high: np.ndarray, low: np.ndarray, high_limit: int, low_bits: int, distinct: bool) -> np.ndarray:
     """Pack pairs as high << low_bits | low and sort them, leaving out those with a negative half."""
-    pairs = high.astype(_narrowest(high_limit << low_bits))
+    pairs: np.ndarray = high.astype(_narrowest(high_limit << low_bits))
     pairs <<= low_bits
     pairs |= low
     pairs = _sorted_valid(pairs)

@@ -109,7 +109,7 @@ class Vocabulary:
         return b"".join(parallel.each(lambda job: self._lines(*job), jobs))
 
     def _lines(self, family: str, size: int, indices: np.ndarray) -> bytes:
-        parts = []
+        parts: list[np.ndarray] = []
         for level in reversed(self.levels[family][:size]):
             indices, terms = ngrams.unpacked(level.keys.take(indices), self.radix)
             parts.insert(0, terms)

@@ -77,9 +77,10 @@ def features(text, recipe, longest, families, stop_words=()):
         "first": ngrams(words[: len(words) // 10 + 2], 1),
         "last": ngrams(words[-(len(words) // 5 + 2) :], 1, 2),
         "negated": negated(words),
+        "opening": ngrams(words[:5], 1),
         "prefix": [[word[:5]] for word in words],
         "skip": [[a, b] for a, b in zip(words, words[2:], strict=False)],
-        **{f"char{size}": letters(words, size) for size in (3, 4, 5)},
+        **{f"char{size}": letters(words, size) for size in (3, 4)},
     }
 
     def tells(term):

@@ -58,7 +58,7 @@ def test_gradient_matches_finite_differences(tmp_path, classes, name):
     scale, evidence = train.ratios_and_evidence(rows)
     scale = {"logistic": np.ones_like(scale), "nbsvm": train.log_count_ratios(rows), "nbplus": scale}[name]
     evidence = evidence[:, : 2 * (name == "nbplus")]
-    batch = batches.in_batches(rows, evidence, 8, c=0.5)[0]
+    batch = batches.in_batches(rows, evidence, 8, c=0.5, margin=1.0)[0]
     scale = scale[batch.features]
     w = train.Weights(*(chance.normal(size=shape) for shape in (scale.shape[1], evidence.shape[1], scale.shape)))
     for values, found in zip(w, train.gradient(w, scale, batch), strict=True):
