@@ -17,9 +17,10 @@ import numpy as np
 from knocklib import corpus, examples, families, features, ngrams, parallel, sparse, tokens
 from knocklib.arrays import Lookup
 from knocklib.cli import param, run_step, settings_of, show_settings, with_defaults
-from knocklib.families import FAMILIES, WORDS, Stream
+from knocklib.families import FAMILIES, WORDS
 from knocklib.messages import KnockError, note
-from knocklib.vocabulary import Level, Vocabulary
+from knocklib.ngrams import Search
+from knocklib.vocabulary import Level, Vocabulary, searches_of
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ WORD_FAMILIES = "words,first,last,negated,opening,prefix,skip"
 BY_SIZE: dict[float, dict[str, Any]] = {
     3: {"ngrams": 3, "min_count": 1, "families": f"{WORD_FAMILIES},char3,char4"},
     16: {"ngrams": 4, "min_count": 2, "families": f"{WORD_FAMILIES},char4"},
-    100: {"ngrams": 4, "min_count": 2, "families": WORD_FAMILIES},
+    100: {"ngrams": 4, "min_count": 3, "families": WORD_FAMILIES},
     math.inf: {"ngrams": 3, "min_count": 3, "families": WORD_FAMILIES},
 }
 WEIGHT_BUDGET = 40_000_000  # features x classes
@@ -71,7 +72,7 @@ def says_something(term: str, recipe: str) -> bool:
 
 
 def frequent_ngrams(
-    terms: list[str], blocks: list[dict[str, Stream]], settings: dict[str, Any]
+    terms: list[str], blocks: list[dict[str, Search]], settings: dict[str, Any]
 ) -> tuple[Vocabulary, np.ndarray]:
     """The n-grams that are frequent enough, and their counts.
 
@@ -83,12 +84,12 @@ def frequent_ngrams(
     levels: dict[str, list[Level]] = {}
     counts = np.empty(0, np.int32)
     for name in blocks[0]:
-        family, streams = FAMILIES[name], [block[name] for block in blocks]
-        sizes = range(1, settings["ngrams"] + 1) if name == WORDS else family.sizes
+        searches = [block[name] for block in blocks]
+        sizes = range(1, settings["ngrams"] + 1) if name == WORDS else FAMILIES[name].sizes
         known: list[Lookup] = []
         tells = np.zeros(1, bool)
         for size in range(1, max(sizes) + 1):
-            keys, seen = ngrams.count_longer(streams, family.stride, known, radix, once_per_text, at_least)
+            keys, seen = ngrams.count_longer(searches, known, once_per_text, at_least)
             starts, last_terms = ngrams.unpacked(keys, radix)
             tells = tells.take(starts) | is_telling.take(last_terms)
             is_feature = tells & (size in sizes)
@@ -118,14 +119,17 @@ def commonest(candidates: Vocabulary, counts: np.ndarray, most: int | None) -> n
     return wanted
 
 
-def streams_of(
+def tokenised(
     texts: list[bytes], settings: dict[str, Any], stop_words: frozenset[str]
-) -> tuple[list[str], list[dict[str, Stream]], list[int]]:
+) -> tuple[list[str], list[dict[str, Search]], list[int]]:
     """The sorted terms; and for each block of texts, what each family sees of it and how many texts it has."""
     names, blocks = chosen_families(settings["families"]), tokens.in_blocks(texts)
-    tokenised = parallel.each(lambda block: tokens.tokenise(block, settings["recipe"], stop_words), blocks, "reading")
-    terms = families.terms_of(set().union(*(block.words for block in tokenised)), names)
-    return terms, parallel.each(families.Speller(terms, names).streams, tokenised), list(map(len, blocks))
+    tokeniser = tokens.Tokeniser(settings["recipe"], stop_words)
+    found = parallel.each(tokeniser.tokenise, blocks, "reading")
+    terms = families.terms_of(tokeniser.words, names)
+    speller = families.Speller(tokeniser.words, families.TermNumbers(terms), names)
+    searches = parallel.each(lambda block: searches_of(speller.streams(block), len(terms) + 1), found)
+    return terms, searches, list(map(len, blocks))
 
 
 def run(params: Params) -> None:
@@ -137,18 +141,22 @@ def run(params: Params) -> None:
     settings = settings_of(params)
     stop_words = features.read_stop_words(params.dir) if params.stopwords else frozenset()
 
-    terms, blocks, sizes = streams_of(rows.texts, settings, stop_words)
+    terms, blocks, sizes = tokenised(rows.texts, settings, stop_words)
     candidates, counts = frequent_ngrams(terms, blocks, settings)
     if len(counts) == 0:
         raise KnockError(f"no feature occurs {params.min_count} times in {rows.path}; lower --min-count or add texts")
     chosen = candidates.keeping(commonest(candidates, counts, params.max_features))
-    written = features.write(params.dir, chosen.without_spare_terms(), settings, stop_words, rows.digest)
+
+    def block_matrix(index: int) -> sparse.Matrix:
+        searches, blocks[index] = blocks[index], {}  # let go of each block as soon as it is done
+        return chosen.matrix(searches, sizes[index], counts=params.recipe == examples.COUNTING_RECIPE)
 
     # The texts are already tokenised, so leave their matrix for step 73.
-    keep_counts = params.recipe == examples.COUNTING_RECIPE
-    X = parallel.each(lambda i: chosen.matrix(blocks[i], sizes[i], keep_counts), range(len(blocks)), "matching")
-    del blocks[:]
-    examples.remember(params.dir, rows, written, sparse.stacked(X))
+    written, X = parallel.both(
+        lambda: features.write(params.dir, chosen.trimmed(), settings, stop_words, rows.digest),
+        lambda: sparse.stacked(parallel.each(block_matrix, range(len(blocks)), "matching")),
+    )
+    examples.remember(params.dir, rows, written, X)
     note(f"wrote {chosen.size:,} features of {len(rows.y):,} texts to {params.dir / 'features.txt'}")
 
 

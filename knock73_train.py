@@ -51,13 +51,15 @@ class Params:
 # What a parameter left at None becomes. `tutorial` is model `logistic` on recipe `knock`.
 MODEL_OF_RECIPE = {"best": "nbplus", "fast": "nbplus", "knock": "logistic", "lecture": "nbsvm"}
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "nbplus": {"learning_rate": 0.07, "steps": "adagrad", "c": 0.2, "margin": 1.0, "calibrate": True},
-    "nbsvm": {"learning_rate": 0.03, "steps": "adagrad", "c": 0.1, "beta": 1.0},
-    "logistic": {"learning_rate": 0.03, "steps": "adagrad", "c": 1e8},
+    "nbplus": {"learning_rate": 0.07, "iterations": 4, "c": 0.2, "margin": 1.0, "calibrate": True},
+    "large nbplus": {"learning_rate": 0.13, "iterations": 2, "c": 0.4, "margin": 1.0, "calibrate": True},
+    "nbsvm": {"learning_rate": 0.03, "iterations": 4, "c": 0.1, "beta": 1.0},
+    "logistic": {"learning_rate": 0.03, "iterations": 4, "c": 1e8},
     "tutorial": {"learning_rate": 6.0, "iterations": 1000, "steps": "fixed"},
 }
+LARGE = 6_000_000  # entries in X
 SMOOTHING_TEXTS = 2.0
-DENSE_SPEED_UP = 10.0  # with AdaGrad, bias and trust take steps this many times larger than u's
+DENSE_SPEED_UP = 7.0  # with AdaGrad, bias and trust take steps this many times larger than u's
 
 
 class Weights(NamedTuple):
@@ -78,7 +80,9 @@ def softmax(z: np.ndarray) -> np.ndarray:
 
 def cross_entropy(z: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """(m, 1) -log of the true class's probability, from the raw scores, so that log(0) cannot happen."""
-    log_total = np.logaddexp(0, z) if z.shape[1] == 1 else np.logaddexp.reduce(z, axis=1, keepdims=True)
+    every_class = np.hstack([np.zeros_like(z), z]) if z.shape[1] == 1 else z
+    top = every_class.max(axis=1, keepdims=True)
+    log_total = top + np.log(np.exp(every_class - top).sum(axis=1, keepdims=True))
     return log_total - (z * targets).sum(axis=1, keepdims=True)
 
 
@@ -246,11 +250,12 @@ def in_effect(params: Params, data: examples.Examples) -> Params:
     if name == "nb":
         descent = ["learning_rate", "iterations", "batch_size", "c", "steps", "margin", "calibrate", "seed"]
         return without(params, descent, "on model nb")
+    batch_size = max(min(128, m // 150), m // 400, 1)  # a small corpus needs small batches to get enough steps
+    if name == "nbplus" and len(data.X.columns) > LARGE:
+        name, batch_size = "large nbplus", max(min(1000, m // 70), m // 400, 1)
     params = with_defaults(params, DEFAULTS["tutorial" if (recipe, name) == ("knock", "logistic") else name])
-    # A small corpus needs small batches to get enough steps; a large one has taught nbplus all it can in two passes.
-    batch_size = m if params.steps == "fixed" else max(min(128, m // 150), m // 400, 1)
-    iterations = 2 if name == "nbplus" and len(data.X.columns) > 6_000_000 else 4
-    return with_defaults(params, {"batch_size": batch_size, "iterations": iterations, "seed": 0})
+    batch_size = m if params.steps == "fixed" else batch_size
+    return with_defaults(params, {"steps": "adagrad", "batch_size": batch_size, "seed": 0})
 
 
 def run(params: Params) -> None:
@@ -267,8 +272,9 @@ def run(params: Params) -> None:
     # Single precision is quicker, and its error is far below that of a few AdaGrad passes.
     rows = rows_of(data, X, mean_length, weight.astype("f4" if params.steps == "adagrad" else "f8"), params.seed or 0)
 
-    jobs: list[Any] = [lambda: fitted(rows, params, report=True), lambda: confidence(rows, params)]
-    theta, factor = parallel.each(lambda job: job(), jobs) if params.calibrate else (jobs[0](), 1.0)
+    theta, factor = parallel.both(
+        lambda: fitted(rows, params, report=True), lambda: confidence(rows, params) if params.calibrate else 1.0
+    )
     theta = np.multiply(theta, factor, dtype=float)
     if not np.abs(theta).max() < model.LARGEST_WEIGHT:
         raise KnockError("the cost rose beyond all bounds, so no model was written; lower --learning-rate")

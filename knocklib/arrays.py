@@ -1,6 +1,7 @@
 """Vectorised stand-ins for loops over lists, sets and dicts of integers."""
 
 import itertools
+import threading
 
 import numpy as np
 
@@ -20,6 +21,13 @@ def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     result = np.repeat(starts - bounds[:-1], lengths)
     result += np.arange(bounds[-1])
     return result
+
+
+def runs(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """`values[start : start + length]` for each pair, end to end. Long runs are quicker to copy one by one."""
+    if lengths.sum() <= 100 * len(lengths):
+        return values.take(spans(starts, lengths))
+    return np.concatenate([values[a:b] for a, b in zip(starts.tolist(), (starts + lengths).tolist(), strict=True)])
 
 
 def is_first_of_run(values: np.ndarray) -> np.ndarray:
@@ -57,11 +65,21 @@ def cache_sized(length: int) -> list[slice]:
 
 def set_rows(table: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
     """`table[rows] = values` for 2-D arrays, but moving each row as one item, which is far quicker."""
+    rows = rows.astype(np.intp, copy=False)
     if table.shape[1] == 1:
         table[:, 0][rows] = values[:, 0]
     else:
         row = np.dtype((np.void, table.shape[1] * table.itemsize))
         table.view(row)[:, 0][rows] = np.ascontiguousarray(values, table.dtype).view(row)[:, 0]
+
+
+def hash_slots(keys: np.ndarray, bits: int) -> np.ndarray:
+    """Spread integers evenly over range(2^bits)."""
+    slots = np.multiply(
+        keys if keys.itemsize != 8 else keys.view(np.uint64), SCRAMBLE, dtype=np.uint64, casting="unsafe"
+    )
+    slots >>= np.uint64(64 - bits)
+    return slots.view(np.int64)
 
 
 class Lookup:
@@ -70,6 +88,7 @@ class Lookup:
     def __init__(self, keys: np.ndarray) -> None:
         self.keys = keys
         self._table: np.ndarray | None = None
+        self._lock = threading.Lock()
         self._asked = 0
         self._is_dense = len(keys) > 0 and keys[-1] < max(8 * len(keys), 1 << 18)
         self._bits = (4 * len(keys)).bit_length()
@@ -83,12 +102,13 @@ class Lookup:
             found = self.keys.searchsorted(wanted).astype(np.int32)
             return np.where(self.keys.take(found, mode="clip") == wanted, found, -1)
         if self._is_dense:
-            return self.table().take(wanted + 1, mode="clip")
-        return self._probe(wanted, self._slots(wanted))
+            return self._built().take(wanted + 1, mode="clip")
+        return self._probe(wanted, hash_slots(wanted, self._bits))
 
-    def table(self) -> np.ndarray:
-        if self._table is None:
-            self._table = self._dense_table() if self._is_dense else self._hash_table()
+    def _built(self) -> np.ndarray:
+        with self._lock:
+            if self._table is None:
+                self._table = self._dense_table() if self._is_dense else self._hash_table()
         return self._table
 
     def _dense_table(self) -> np.ndarray:
@@ -96,15 +116,10 @@ class Lookup:
         table[self.keys + 1] = np.arange(len(self.keys))
         return table
 
-    def _slots(self, keys: np.ndarray) -> np.ndarray:
-        slots = keys.astype(np.int64, copy=False).view(np.uint64) * SCRAMBLE
-        slots >>= np.uint64(64 - self._bits)
-        return slots.view(np.int64)
-
     def _hash_table(self) -> np.ndarray:
         """Linear probing: a key whose slot is taken tries the next one."""
         table = np.full(1 << self._bits, -1, np.int32)
-        waiting, slots = np.arange(len(self.keys), dtype=np.int32), self._slots(self.keys)
+        waiting, slots = np.arange(len(self.keys), dtype=np.int32), hash_slots(self.keys, self._bits)
         table[slots] = waiting
         while len(lost := np.flatnonzero(table.take(slots) != waiting)):
             waiting, slots = waiting.take(lost), (slots.take(lost) + 1) % len(table)
@@ -113,7 +128,7 @@ class Lookup:
         return table
 
     def _probe(self, wanted: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        table = self.table()
+        table = self._built()
         found = table.take(slots)
         unsure = np.flatnonzero((self.keys.take(found) != wanted) & (found >= 0))
         slots = slots.take(unsure)

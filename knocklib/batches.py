@@ -14,7 +14,7 @@ from knocklib.messages import KnockError
 from knocklib.model import length_factors
 from knocklib.sparse import Matrix
 
-TRIAL_ROWS, TRIAL_ENTRIES = 20_000, 4_000_000
+TRIAL_ROWS, TRIAL_ENTRIES = 20_000, 3_000_000
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,12 @@ class Rows:
     family: np.ndarray  # (n,) index into family_names
     family_names: list[str]
     min_count: int  # in how many texts a feature had to be
+    known_counts: np.ndarray | None = None
 
     @functools.cached_property
     def counts(self) -> np.ndarray:
         """(n, K) how often each feature occurs in each class."""
-        return bayes.class_counts(self.X, self.y, self.classes)
+        return bayes.class_counts(self.X, self.y, self.classes) if self.known_counts is None else self.known_counts
 
     def counts_without_copies(self) -> np.ndarray:
         copies = np.flatnonzero(self.is_copy)
@@ -42,7 +43,7 @@ class Rows:
 
     def only(self, chosen: np.ndarray) -> "Rows":
         by_row = {name: getattr(self, name)[chosen] for name in ("y", "weight", "length_factor", "is_copy", "text_ids")}
-        return replace(self, X=self.X.rows(chosen), order=np.arange(len(chosen)), **by_row)
+        return replace(self, X=self.X.rows(chosen), order=np.arange(len(chosen)), known_counts=None, **by_row)
 
     def trial_split(self) -> tuple["Rows", "Rows"]:
         """A sample of bounded size: four fifths to train on, a fifth held out, and no text on both sides."""
@@ -81,6 +82,7 @@ def rows_of(data: Examples, X: Matrix, mean_length: float | None, weight: np.nda
         family=vocabulary.family_of_columns(),
         family_names=list(vocabulary.levels),
         min_count=int(data.features.settings.get("min_count", 1)),
+        known_counts=data.class_counts if X is data.X and data.class_counts.size else None,
     )
 
 

@@ -1,8 +1,10 @@
 """The counting behind Naive Bayes."""
 
+import itertools
+
 import numpy as np
 
-from knocklib import parallel
+from knocklib import arrays, parallel
 from knocklib.sparse import Matrix
 
 
@@ -10,15 +12,16 @@ def class_counts(X: Matrix, y: np.ndarray, classes: int) -> np.ndarray:
     """(n, K) how often each feature occurs in each class."""
     counts = np.zeros(X.width * classes, np.int32)
     for rows in X.row_blocks():
-        np.add.at(counts, _by_class(X.rows(rows), y[rows], classes).columns, np.int32(1))
+        cells = _by_class(X.rows(rows), y[rows], classes).columns
+        np.add.at(counts, cells, np.ones(len(cells), np.int32))
     return counts.reshape(X.width, classes)
 
 
 def family_totals(values: np.ndarray, family: np.ndarray) -> np.ndarray:
     """(families, k) the sums of (n, k) values over each family's features."""
-    starts = np.flatnonzero(np.diff(family, prepend=-1))
     totals = np.zeros((int(family.max()) + 1, values.shape[1]))
-    np.add.at(totals, family[starts], np.add.reduceat(values, starts, dtype=float))
+    for start, stop in itertools.pairwise([*np.flatnonzero(arrays.is_first_of_run(family)), len(family)]):
+        totals[family[start]] += values[start:stop].sum(axis=0, dtype=float)
     return totals
 
 

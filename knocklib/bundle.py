@@ -4,11 +4,11 @@ import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from knocklib import files
+from knocklib import files, parallel
 
 # What a damaged or foreign file can raise while it is read and its parts are put together.
 DAMAGE = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, EOFError, MemoryError, RecursionError)
@@ -18,10 +18,15 @@ def write(path: Path, header: dict[str, Any], arrays: Sequence[np.ndarray]) -> N
     parts = [arrays[0], from_text(json.dumps(header, sort_keys=True)), *arrays[1:]]
     parts = [np.ascontiguousarray(part) for part in parts]
     with files.replacing(path) as file:
-        for part in [*parts, from_text(_checksum(parts))]:
-            # The same bytes as np.save, which hides the reason when a write fails.
-            np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(part))
-            file.write(_bytes_of(part))
+        _, checksum = parallel.both(lambda: _save(file, parts), lambda: _checksum(parts))
+        _save(file, [from_text(checksum)])
+
+
+def _save(file: BinaryIO, parts: list[np.ndarray]) -> None:
+    """The same bytes as np.save, which hides the reason when a write fails."""
+    for part in parts:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(part))
+        file.write(_bytes_of(part))
 
 
 def read(path: Path) -> tuple[dict[str, Any] | None, list[np.ndarray]]:

@@ -71,6 +71,8 @@ def show_settings(params: Any) -> None:
 def run_step(kind: type[Params], run: Callable[[Params], int | None], argv: Sequence[str] | None) -> int:
     """Parse the flags, run the step, and return its exit status."""
     _speak_utf8()
+    # Once it has freed a block this large, glibc reuses the memory of numpy's temporaries instead of remapping it.
+    bytes(30_000_000)
     # Unwinding on SIGTERM lets a half-written temporary file be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -5,17 +5,18 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from knocklib import files, labels
+from knocklib import arrays, files, labels
 from knocklib.messages import KnockError
 
 STEP = "knock70_build_data.py"
 MAX_LINE_BYTES = 20_000_000
+CR, LF = b"\r\n"
 LABEL = re.compile(rb'[ \t]*("(?:[^"\\]|\\.)*"(?!\S)|\S+)[ \t]?')
 
 
@@ -62,14 +63,14 @@ def read_positive(corpus: Path) -> str | None:
 
 def read(path: Path) -> Corpus:
     content = files.read_output_of(STEP, path)
-    lines = content.removeprefix(codecs.BOM_UTF8).splitlines()  # bytes split at CR and LF only
-    _check_lines(path, lines)
     spellings, texts, line_numbers = [], [], []
-    for number, line in enumerate(lines, 1):
-        if match := LABEL.match(line):
+    for number, (start, end) in enumerate(_line_spans(content), 1):
+        if match := LABEL.match(content, start, end):
             spellings.append(match[1])
-            texts.append(line[match.end() :])
+            texts.append(text := content[match.end() : end])
             line_numbers.append(number)
+            if end - start > MAX_LINE_BYTES or not (text.isascii() and match[1].isascii()):
+                _check_line(content[start:end], f"{path}, line {number}")
     if not texts:
         raise KnockError(f"{path} is empty; run {STEP}")
 
@@ -105,12 +106,21 @@ def read_for(path: Path, classes: Sequence[str]) -> Corpus:
     return replace(rows, labels=respelled)
 
 
-def _check_lines(path: Path, lines: list[bytes]) -> None:
-    for number, line in enumerate(lines, 1):
-        if len(line) > MAX_LINE_BYTES:
-            raise KnockError(f"{path}, line {number}: longer than {MAX_LINE_BYTES:,} bytes; split the text")
-        if not line.isascii():
-            try:
-                line.decode()
-            except UnicodeDecodeError:
-                raise KnockError(f"{path}, line {number}: not UTF-8; run {STEP} on it with --encoding") from None
+def _line_spans(content: bytes) -> Iterable[tuple[int, int]]:
+    """Where each line starts and ends. LF, CRLF and CR end a line, and nothing else does."""
+    data = np.frombuffer(content, np.uint8)
+    breaks = np.concatenate([part.start + np.flatnonzero(data[part] <= CR) for part in arrays.cache_sized(len(data))])
+    breaks = breaks[np.isin(data[breaks], (CR, LF))]
+    is_second_half = (data[breaks] == LF) & (data[breaks - 1] == CR) & (breaks > 0)
+    ends = np.append(breaks[~is_second_half], len(data))
+    starts = np.append(3 * content.startswith(codecs.BOM_UTF8), breaks[~np.roll(is_second_half, -1)] + 1)
+    return zip(starts.tolist(), ends.tolist(), strict=True)
+
+
+def _check_line(line: bytes, where: str) -> None:
+    if len(line) > MAX_LINE_BYTES:
+        raise KnockError(f"{where}: longer than {MAX_LINE_BYTES:,} bytes; split the text")
+    try:
+        line.decode()
+    except UnicodeDecodeError:
+        raise KnockError(f"{where}: not UTF-8; run {STEP} on it with --encoding") from None

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from knocklib import arrays, bundle, corpus, features, files, labels, sparse
+from knocklib import arrays, bayes, bundle, corpus, features, files, labels, sparse
 from knocklib.features import Features
 from knocklib.messages import KnockError, note
 from knocklib.model import Model
@@ -26,6 +26,7 @@ class Examples:
     labels: list[str]
     text_ids: np.ndarray  # (m,) equal for equal texts
     features: Features
+    class_counts: np.ndarray  # (n, K) of X; empty if they would take more room than they save time
 
     def matrix(self, counts: bool) -> sparse.Matrix:
         return self.X.binary() if self.has_counts and not counts else self.X
@@ -104,22 +105,24 @@ def load(folder: Path) -> Examples:
 
 
 def remember(folder: Path, rows: corpus.Corpus, chosen: Features, X: sparse.Matrix) -> Examples:
-    found = Examples(X, rows.y, rows.labels, corpus.text_ids(rows.texts), chosen)
+    is_worthwhile = 4 * X.width * len(rows.labels) < len(X.columns)
+    counts = bayes.class_counts(X, rows.y, len(rows.labels)) if is_worthwhile else np.empty(0, np.int32)
+    found = Examples(X, rows.y, rows.labels, corpus.text_ids(rows.texts), chosen, counts)
     header, packed = chosen.packed()
     header = {"key": _cache_key(rows.path, rows.digest, chosen.digest), "labels": rows.labels, "features": header}
     with contextlib.suppress(KnockError, OSError):  # without room for a cache, the next step is only slower
-        bundle.write(folder / CACHE, header, [X.columns, X.bounds, found.y, found.text_ids, *packed])
+        (folder / CACHE).unlink(missing_ok=True)
+        bundle.write(folder / CACHE, header, [X.columns, X.bounds, found.y, found.text_ids, counts, *packed])
     return found
 
 
 def _cached(folder: Path, key: str) -> Examples | None:
     with contextlib.suppress(OSError, *bundle.DAMAGE):
-        header, (columns, bounds, y, text_ids, *packed) = bundle.read(folder / CACHE)
+        header, (columns, bounds, y, text_ids, counts, *packed) = bundle.read(folder / CACHE)
         if header and header["key"] == key:
             chosen = features.unpacked(header["features"], packed)
-            return Examples(
-                sparse.Matrix(bounds, columns, chosen.vocabulary.size), y, header["labels"], text_ids, chosen
-            )
+            X = sparse.Matrix(bounds, columns, chosen.vocabulary.size)
+            return Examples(X, y, header["labels"], text_ids, chosen, counts)
     return None
 
 

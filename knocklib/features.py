@@ -3,19 +3,20 @@
 import codecs
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from knocklib import bundle, files, parallel, sparse, tokens, vocabulary
-from knocklib.families import FAMILIES
+from knocklib.families import FAMILIES, Speller
 from knocklib.messages import KnockError
 from knocklib.vocabulary import Level, Vocabulary
 
 STEP = "knock72_features.py"
 FORMAT = 1
+MOST_WORDS_REMEMBERED = 120_000  # an endless stream of new words must not fill the memory
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,18 @@ class Features:
     vocabulary: Vocabulary
     digest: str  # of features.txt, the settings and the stop words
     edited: bool  # whether features.txt differs from what step 72 wrote
+    _reader: list[tuple[tokens.Tokeniser, Speller]] = field(default_factory=list, repr=False, compare=False)
 
     def matrix(self, texts: Sequence[bytes], counts: bool) -> sparse.Matrix:
         return sparse.stacked(parallel.each(lambda block: self.block_matrix(block, counts), tokens.in_blocks(texts)))
 
     def block_matrix(self, texts: Sequence[bytes], counts: bool) -> sparse.Matrix:
-        streams = self.vocabulary.speller.streams(tokens.tokenise(texts, self.settings["recipe"], self.stop_words))
-        return self.vocabulary.matrix(streams, len(texts), counts)
+        if not self._reader or len(self._reader[0][0].words) > MOST_WORDS_REMEMBERED:
+            fresh = tokens.Tokeniser(self.settings["recipe"], self.stop_words)
+            self._reader[:] = [(fresh, Speller(fresh.words, self.vocabulary.term_numbers, self.vocabulary.levels))]
+        tokeniser, speller = self._reader[0]
+        searches = vocabulary.searches_of(speller.streams(tokeniser.tokenise(texts)), self.vocabulary.radix)
+        return self.vocabulary.matrix(searches, len(texts), counts)
 
     def packed(self) -> tuple[dict[str, Any], list[np.ndarray]]:
         """A header and arrays for `bundle.write`."""

@@ -5,7 +5,7 @@ Keys are exact, so nothing collides, and sorting keys sorts the n-grams by name.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -25,40 +25,49 @@ def unpacked(keys: np.ndarray, radix: int) -> tuple[np.ndarray, np.ndarray]:
     return starts, keys - starts * radix
 
 
-def found_at_each_position(stream: Stream, stride: int, known: Sequence[Lookup], radix: int) -> Iterator[np.ndarray]:
-    """For n = 1, 2, ...: the index in known[n - 1] of the n-gram that starts at each position, or -1."""
-    found = None
-    for shorter, lookup in enumerate(known):
-        found = lookup.find(_keys(stream, found, shorter * stride, radix))
-        yield found
+class Search:
+    """The n-grams of one stream, found for n = 1, 2, ... in turn."""
 
+    def __init__(self, stream: Stream, stride: int, radix: int) -> None:
+        self.stream, self.stride, self.radix = stream, stride, radix
+        self._found: list[np.ndarray] = []
 
-def _keys(stream: Stream, shorter: np.ndarray | None, reach: int, radix: int) -> np.ndarray:
-    """Extend each n-gram by the term `reach` places from its start. Where that makes none, the key is negative."""
-    if shorter is None:
-        return stream.terms
-    last_terms = stream.terms[reach:]
-    keys = np.multiply(shorter[: len(last_terms)], radix, dtype=np.int64)
-    keys += last_terms
-    keys[np.flatnonzero(stream.rows[: len(keys)] != stream.rows[reach:])] = -1
-    return keys
+    def found(self, known: Sequence[Lookup]) -> list[np.ndarray]:
+        """For each n, the index in known[n - 1] of the n-gram that starts at each position, or -1."""
+        for lookup in known[len(self._found) :]:
+            self._found.append(lookup.find(self.next_keys()))
+        return self._found
+
+    def next_keys(self) -> np.ndarray:
+        """Extend each n-gram that was found by one term. Where that makes none, the key is -1."""
+        terms, rows = self.stream
+        if not self._found:
+            return terms
+        reach = len(self._found) * self.stride
+        keys = np.multiply(self._found[-1][: len(terms[reach:])], self.radix, dtype=np.int64)
+        keys += terms[reach:]
+        keys[np.flatnonzero(rows[: len(keys)] != rows[reach:])] = -1
+        return np.maximum(keys, -1, out=keys)
 
 
 def count_longer(
-    streams: Sequence[Stream], stride: int, known: Sequence[Lookup], radix: int, once_per_text: bool, at_least: int
+    searches: Sequence[Search], known: Sequence[Lookup], once_per_text: bool, at_least: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Count the n-grams one term longer than the known ones. Returns the sorted keys and their counts."""
-    limit = radix * (len(known[-1].keys) if known else 1)
+    limit = searches[0].radix * max(len(known[-1].keys) if known else 1, 1)
     if limit.bit_length() + ROW_BITS > 63:
         raise KnockError("too many different n-grams; raise --min-count or lower --ngrams")
 
-    def sorted_keys(stream: Stream) -> np.ndarray:
-        *_, shorter = None, *found_at_each_position(stream, stride, known, radix)
-        keys = _keys(stream, shorter, len(known) * stride, radix)
-        if once_per_text:
-            keys = sorted_pairs(keys, stream.rows[: len(keys)], limit, ROW_BITS, distinct=True) >> ROW_BITS
-        else:
-            keys = _sorted_valid(keys.astype(_narrowest(limit)))
+    def sorted_keys(search: Search) -> np.ndarray:
+        found = search.found(known)
+        keys, rows = search.next_keys(), search.stream.rows
+        if len(known) > 1:  # an n-gram is no commoner than its own end, which rules out most long ones
+            hopeful = np.flatnonzero((found[-1][search.stride :] >= 0) & (keys >= 0))
+            keys, rows = keys.take(hopeful), rows.take(hopeful)
+        if not once_per_text:
+            return _sorted_valid(keys.astype(_narrowest(limit)))
+        bits = int(rows.max(initial=0)).bit_length()
+        keys = sorted_pairs(keys, rows[: len(keys)], limit, bits, distinct=True) >> bits
         return keys.astype(_narrowest(limit), copy=False)
 
     def tallied(parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -69,7 +78,9 @@ def count_longer(
         keys, counts = arrays.tally(later.compress(later == keys[: len(later)]))
         return keys.astype(np.int64), (counts + (at_least - 1)).astype(np.int32)
 
-    keys, counts = zip(*parallel.each(tallied, _by_range(parallel.each(sorted_keys, streams, "counting"))), strict=True)
+    keys, counts = zip(
+        *parallel.each(tallied, _by_range(parallel.each(sorted_keys, searches, "counting"))), strict=True
+    )
     return np.concatenate(keys), np.concatenate(counts)
 
 

@@ -3,18 +3,24 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from knocklib.messages import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 
 MOST_THREADS = 8  # beyond this they only queue for the lock
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def both(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+    results: list[Any] = each(lambda job: job(), [first, second])
+    return results[0], results[1]
 
 
 def each(function: Callable[[Item], Result], items: Sequence[Item], what: str | None = None) -> list[Result]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from knocklib import arrays, parallel
 
-CELLS_PER_BLOCK = 400_000
+ENTRIES_PER_BLOCK = 400_000
 
 
 @dataclass(frozen=True)
@@ -26,15 +26,10 @@ class Matrix:
 
     def __matmul__(self, weights: np.ndarray) -> np.ndarray:
         """(m, n) @ (n, k). BLAS is never used, since its sums change with the number of threads."""
-        if len(self.columns) * weights.shape[1] > 8 * CELLS_PER_BLOCK and len(self._blocks) > 1:
-            return np.concatenate(parallel.each(lambda block: block._times(weights), self._blocks))
-        return self._times(weights)
-
-    def _times(self, weights: np.ndarray) -> np.ndarray:
         product = np.zeros((len(self), weights.shape[1]), weights.dtype)
         if weights.shape[1] == 1:
             filled, starts = self._filled_rows
-            product[:, 0][filled] = np.add.reduceat(weights[:, 0].take(self.columns), starts)
+            product[:, 0][filled] = np.add.reduceat(weights[:, 0].take(self.columns, mode="wrap"), starts)
         else:
             for rows, columns, padding in self._rectangles:
                 cells = weights.take(columns, axis=0)
@@ -46,8 +41,9 @@ class Matrix:
         """(m, n).T @ (m, k)"""
         if values.shape[1] > 1 or "_transposed" in vars(self):
             return self._transposed @ values
-        sums = np.bincount(self.columns, np.repeat(values[:, 0].astype(float), self.lengths), self.width)
-        return sums.astype(values.dtype, copy=False)[:, None]
+        sums = np.zeros(self.width, values.dtype)
+        np.add.at(sums, self.columns.astype(np.intp), np.repeat(values[:, 0], self.lengths))
+        return sums[:, None]
 
     def for_many_products(self) -> "Matrix":
         """The same matrix, rearranged at a cost that tens of products pay back."""
@@ -63,8 +59,7 @@ class Matrix:
             bounds = self.bounds[chosen.start : chosen.stop + 1]
             return Matrix(bounds - bounds[0], self.columns[bounds[0] : bounds[-1]], self.width)
         lengths = self.lengths.take(chosen)
-        columns = self.columns.take(arrays.spans(self.bounds.take(chosen), lengths))
-        return Matrix(arrays.offsets(lengths), columns, self.width)
+        return Matrix(arrays.offsets(lengths), arrays.runs(self.columns, self.bounds.take(chosen), lengths), self.width)
 
     def binary(self) -> "Matrix":
         """Every count cut to 1. Each row's columns must be sorted."""
@@ -75,17 +70,11 @@ class Matrix:
 
     def narrowed(self) -> tuple[np.ndarray, "Matrix"]:
         """The columns that are in use, and the matrix of those alone."""
-        bits = len(self.columns).bit_length()
-        entries = self.columns.astype(np.int64) << bits
-        entries |= np.arange(len(entries))
-        entries.sort()
-        ordered = entries >> bits
-        is_first = arrays.is_first_of_run(ordered)
-        used = ordered.compress(is_first)
-        columns = np.empty(len(entries), np.uint16 if len(used) < 1 << 16 else np.int32)
-        entries &= (1 << bits) - 1
-        columns[entries] = np.cumsum(is_first, dtype=columns.dtype) - 1
-        return used.astype(np.int32), Matrix(self.bounds, columns, len(used))
+        columns, is_used = self.columns.astype(np.intp), np.zeros(self.width, bool)
+        is_used[columns] = True
+        used, place = np.flatnonzero(is_used), np.empty(self.width, np.int32)
+        place[used] = np.arange(len(used), dtype=np.int32)
+        return used.astype(np.int32), Matrix(self.bounds, place.take(columns, mode="wrap"), len(used))
 
     def split_rows(self, group_of_column: np.ndarray, groups: int) -> "Matrix":
         """Each row as `groups` rows, one for each group of columns."""
@@ -98,11 +87,7 @@ class Matrix:
         return Matrix(new_rows.searchsorted(np.arange(len(self) * groups + 1, dtype=np.int32)), columns, self.width)
 
     def row_blocks(self) -> list[slice]:
-        return arrays.slices(self.bounds, CELLS_PER_BLOCK)
-
-    @functools.cached_property
-    def _blocks(self) -> list["Matrix"]:
-        return [self.rows(rows) for rows in self.row_blocks()]
+        return arrays.slices(self.bounds, ENTRIES_PER_BLOCK)
 
     @functools.cached_property
     def _filled_rows(self) -> tuple[np.ndarray | slice, np.ndarray]:
@@ -134,5 +119,7 @@ class Matrix:
 
 
 def stacked(blocks: Sequence[Matrix]) -> Matrix:
-    lengths = np.concatenate([block.lengths for block in blocks])
-    return Matrix(arrays.offsets(lengths), np.concatenate([block.columns for block in blocks]), blocks[0].width)
+    starts = arrays.offsets(np.array([len(block.columns) for block in blocks]))
+    columns = np.empty(starts[-1], np.int32)
+    parallel.each(lambda i: np.copyto(columns[starts[i] : starts[i + 1]], blocks[i].columns), range(len(blocks)))
+    return Matrix(arrays.offsets(np.concatenate([block.lengths for block in blocks])), columns, blocks[0].width)

@@ -4,6 +4,7 @@ import functools
 import itertools
 import re
 import string
+import threading
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -14,21 +15,20 @@ import numpy as np
 from knocklib import arrays, pieces
 from knocklib.pieces import END
 
-BLOCK_BYTES = 1_000_000  # texts are handled a block at a time, so that the arrays stay in the CPU's cache
+BLOCK_BYTES = 500_000  # texts are handled a block at a time, so that the arrays stay in the CPU's cache
 ROW_BITS = 13  # a block has at most 2^13 texts
 
 START_MARK, END_MARK = "<s>", "</s>"  # no text can forge these, as `<` is a token by itself
 UNSPACED_SCRIPTS = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 LOOSE_APOSTROPHE = re.compile(r"'(?:(?![^\s'])|(?<![^\s']'))")
-LINE_BREAK_TAG = re.compile(rb"<[bB][rR] ?/?>")
+LINE_BREAK_TAGS = [b"<%b%b>" % (name, end) for name in (b"br", b"BR") for end in (b" /", b"/", b"")]
 LECTURE_MARK = re.compile(f"([{re.escape(string.punctuation)}“”¨«»®´·º½¾¿¡§£₤‘’])")
 
 
 class Tokens(NamedTuple):
     """The tokens of a block of texts, end to end."""
 
-    words: list[str]  # distinct
-    ids: np.ndarray  # (tokens,) index into words
+    ids: np.ndarray  # (tokens,) index into the tokeniser's words
     bounds: np.ndarray  # (texts + 1,) text i is ids[bounds[i]:bounds[i + 1]]
 
 
@@ -75,7 +75,7 @@ def tutorial_words(text: str) -> list[str]:
     return [word for piece in text.replace(END, f" {END} ").split(" ") if (word := piece.strip())]
 
 
-@functools.lru_cache(maxsize=1 << 18)
+@functools.lru_cache(maxsize=1 << 16)
 def stem(word: str) -> str:
     # Not snowballstemmer.stemmer(): it hands over to any installed PyStemmer, whose stems may differ.
     from snowballstemmer.english_stemmer import EnglishStemmer
@@ -88,9 +88,12 @@ class Rules(NamedTuple):
 
     roles: bytes
     split: Callable[[str], list[str]]
+    tags: Sequence[bytes] = ()  # these count as spaces
 
 
-_UNICODE = Rules(pieces.byte_roles(" \t", alone=string.punctuation.replace("'", "") + "\r\n"), unicode_words)
+_UNICODE = Rules(
+    pieces.byte_roles(" \t", alone=string.punctuation.replace("'", "") + "\r\n"), unicode_words, LINE_BREAK_TAGS
+)
 RULES = {
     "best": _UNICODE,
     "fast": _UNICODE,
@@ -104,27 +107,44 @@ def in_blocks(texts: Sequence[bytes]) -> list[Sequence[bytes]]:
     return [texts[rows] for rows in arrays.slices(arrays.offsets(sizes), BLOCK_BYTES, 1 << ROW_BITS)]
 
 
-def tokenise(texts: Sequence[bytes], recipe: str, stop_words: frozenset[str]) -> Tokens:
-    """Tokenise one block of UTF-8 texts. They hold no CR or LF, which mark where each starts and ends."""
-    rules = RULES[recipe]
-    content = b"\r" + b"\n\r".join(texts) + b"\n"
-    if rules is _UNICODE:
-        content = LINE_BREAK_TAG.sub(b" ", content)
-    cut = pieces.cut(content, rules.roles)
+class Tokeniser:
+    """Numbers words as it meets them. Threads may share one, so the numbers mean nothing but identity."""
 
-    found = list(itertools.chain.from_iterable(map(rules.split, cut.distinct)))
-    if stop_words:
-        found = [word for word in found if word.lower() not in stop_words]
-    if recipe == "knock":
-        found = [stem(word) if word != END else word for word in found]
-    number: dict[str, int] = defaultdict(itertools.count().__next__, {END: -1})
-    numbered = np.fromiter(map(number.__getitem__, found), np.int32, len(found))
+    def __init__(self, recipe: str, stop_words: frozenset[str]) -> None:
+        self.recipe, self.stop_words = recipe, stop_words
+        self.words: list[str] = []
+        self._number = defaultdict(itertools.count().__next__, {END: -1})
+        self._memo, self._lock = pieces.Memo(), threading.Lock()
 
-    # Put each piece's tokens wherever that piece occurs.
-    ends = np.flatnonzero(numbered < 0)
-    sizes = np.diff(ends, prepend=-1) - 1
-    lengths = sizes.take(cut.ids)
-    ids = numbered.take(arrays.spans((ends - sizes).take(cut.ids), lengths))
-    text_starts = np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\r"))
-    bounds = arrays.offsets(lengths).take(np.append(cut.starts.searchsorted(text_starts), len(lengths)))
-    return Tokens(list(number)[1:], ids, bounds)
+    def split(self, text: str) -> list[str]:
+        words = RULES[self.recipe].split(text)
+        if self.stop_words:
+            words = [word for word in words if word.lower() not in self.stop_words]
+        return [word if word == END else stem(word) for word in words] if self.recipe == "knock" else words
+
+    def tokenise(self, texts: Sequence[bytes]) -> Tokens:
+        """One block of UTF-8 texts. They hold no CR or LF, which mark where each starts and ends."""
+        rules = RULES[self.recipe]
+        cut = pieces.cut(b"\r" + b"\n\r".join(texts) + b"\n", rules.roles, rules.tags)
+        with self._lock:
+            first_words, new = self._memo.recall(cut.heads)
+            found = self.split(cut.joined(new))
+            numbers = np.fromiter(map(self._number.__getitem__, found), np.int32, len(found))
+            self.words += list(itertools.islice(reversed(self._number), len(self._number) - 1 - len(self.words)))[::-1]
+            ends = np.flatnonzero(numbers < 0)
+            sizes = np.diff(ends, prepend=-1) - 1
+            first_words[new] = numbers.take(ends - sizes)
+            simple = new.compress(sizes == 1)
+            self._memo.store(cut.heads.take(simple, axis=0), first_words.take(simple))
+
+        # Nearly every piece is one token. The others, which hold none or several, are put right afterwards.
+        size_of, start_of = np.ones(len(first_words), np.int32), np.zeros(len(first_words), np.int64)
+        size_of[new], start_of[new] = sizes, ends - sizes
+        ids, lengths = first_words.take(cut.ids), size_of.take(cut.ids)
+        bounds = np.append(cut.starts.searchsorted(np.flatnonzero(cut.text == ord("\r"))), len(ids))
+        if len(odd := np.flatnonzero(lengths != 1)):
+            places, odd_lengths = arrays.offsets(lengths), lengths.take(odd)
+            ids, bounds = np.repeat(ids, lengths), places.take(bounds)
+            sources = arrays.spans(start_of.take(cut.ids.take(odd)), odd_lengths)
+            ids[arrays.spans(places.take(odd), odd_lengths)] = numbers.take(sources)
+        return Tokens(ids, bounds)

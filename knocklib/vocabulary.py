@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from knocklib import arrays, ngrams, parallel
 from knocklib.arrays import Lookup
-from knocklib.families import FAMILIES, WORDS, Speller, Stream
+from knocklib.families import FAMILIES, WORDS, Stream, TermNumbers
+from knocklib.ngrams import Search
 from knocklib.sparse import Matrix
 
 NAMES_PER_BLOCK = 30_000
@@ -43,8 +44,8 @@ class Vocabulary:
         return sum(int(np.count_nonzero(level.columns >= 0)) for _, _, level in self.walk())
 
     @functools.cached_property
-    def speller(self) -> Speller:
-        return Speller(self.terms, self.levels)
+    def term_numbers(self) -> TermNumbers:
+        return TermNumbers(self.terms)
 
     @functools.cached_property
     def lookups(self) -> dict[str, list[Lookup]]:
@@ -55,16 +56,15 @@ class Vocabulary:
             for size, level in enumerate(levels, 1):
                 yield family, size, level
 
-    def matrix(self, streams: dict[str, Stream], texts: int, counts: bool) -> Matrix:
+    def matrix(self, searches: dict[str, Search], texts: int, counts: bool) -> Matrix:
         """Which features each text of a block holds; with `counts`, once for each occurrence."""
         rows, columns = [np.empty(0, np.int16)], [np.empty(0, np.int32)]
         for family in self.levels:
-            stream, stride = streams[family], FAMILIES[family].stride
-            found = ngrams.found_at_each_position(stream, stride, self.lookups[family], self.radix)
-            for column_of, indices in zip(self._columns_or_none[family], found, strict=True):
+            search = searches[family]
+            for column_of, indices in zip(self._columns[family], search.found(self.lookups[family]), strict=True):
                 if column_of is not None:
-                    columns.append(column_of.take(indices))
-                    rows.append(stream.rows[: len(indices)])
+                    columns.append(column_of(indices))
+                    rows.append(search.stream.rows[: len(indices)])
         bits = self.size.bit_length()
         entries = ngrams.sorted_pairs(np.concatenate(rows), np.concatenate(columns), texts, bits, distinct=not counts)
         bounds = entries.searchsorted(np.arange(texts + 1, dtype=entries.dtype) << bits)
@@ -72,15 +72,8 @@ class Vocabulary:
         return Matrix(bounds, entries.astype(np.int32, copy=False), self.size)
 
     @functools.cached_property
-    def _columns_or_none(self) -> dict[str, list[np.ndarray | None]]:
-        """Each level's columns with a last -1 for "not found"; None if the level holds no feature."""
-        return {
-            family: [
-                np.append(level.columns, np.int32(-1)) if level.columns.max(initial=-1) >= 0 else None
-                for level in levels
-            ]
-            for family, levels in self.levels.items()
-        }
+    def _columns(self) -> dict[str, list[Callable[[np.ndarray], np.ndarray] | None]]:
+        return {family: list(map(_column_finder, levels)) for family, levels in self.levels.items()}
 
     def family_of_columns(self) -> np.ndarray:
         """(n,) each feature's family, as an index into `levels`."""
@@ -129,25 +122,34 @@ class Vocabulary:
         return letters, np.append(0, np.flatnonzero((letters == ord(" ")) | (letters == ord("\t"))) + 1)
 
     def keeping(self, wanted: np.ndarray) -> "Vocabulary":
-        """Only the wanted columns, renumbered in their order."""
+        """The same n-grams, of which only the wanted columns are still features, renumbered in their order."""
+        if wanted.all():
+            return self
         new_column = np.append(np.where(wanted, np.cumsum(wanted, dtype=np.int32) - 1, -1), np.int32(-1))
+        levels = {
+            family: [Level(keys, new_column.take(columns)) for keys, columns in levels]
+            for family, levels in self.levels.items()
+        }
+        return Vocabulary(self.terms, levels)
+
+    def trimmed(self) -> "Vocabulary":
+        """Without the n-grams and terms that no feature needs."""
         kept: dict[str, list[Level]] = {}
         for family, levels in self.levels.items():
             longer: list[Level] = []
             for level in reversed(levels):
-                columns = new_column.take(level.columns)
-                needed = columns >= 0
-                if longer:
+                needed = level.columns >= 0
+                if longer and not needed.all():
                     starts, terms = ngrams.unpacked(longer[0].keys, self.radix)
                     needed[starts] = True
                     longer[0] = Level((np.cumsum(needed) - 1).take(starts) * self.radix + terms, longer[0].columns)
                 if needed.any():
-                    longer.insert(0, Level(level.keys.compress(needed), columns.compress(needed)))
+                    longer.insert(0, Level(level.keys.compress(needed), level.columns.compress(needed)))
             if longer:
                 kept[family] = longer
-        return Vocabulary(self.terms, kept)
+        return Vocabulary(self.terms, kept)._without_spare_terms()
 
-    def without_spare_terms(self) -> "Vocabulary":
+    def _without_spare_terms(self) -> "Vocabulary":
         used = np.zeros(len(self.terms), bool)
         for _, _, level in self.walk():
             used[ngrams.unpacked(level.keys, self.radix)[1]] = True
@@ -161,7 +163,7 @@ class Vocabulary:
 
     def columns_in(self, other: "Vocabulary") -> np.ndarray:
         """(n,) for each feature here, the column of the one with the same name in `other`, or -1."""
-        their_term = np.fromiter(other.speller.numbers(self.terms), np.int64, len(self.terms))
+        their_term = other.term_numbers.of(self.terms)
         columns = np.full(self.size + 1, -1, np.int32)
         for family, levels in self.levels.items():
             their_index = np.zeros(1, np.int64)
@@ -174,6 +176,20 @@ class Vocabulary:
                     their_index = Lookup(theirs.keys).find(keys).astype(np.int64)
                 columns[ours.columns] = np.append(theirs.columns, np.int32(-1)).take(their_index)
         return columns[:-1]
+
+
+def searches_of(streams: dict[str, Stream], radix: int) -> dict[str, Search]:
+    return {family: Search(stream, FAMILIES[family].stride, radix) for family, stream in streams.items()}
+
+
+def _column_finder(level: Level) -> Callable[[np.ndarray], np.ndarray] | None:
+    """The function from indices in a level to columns, with -1 for -1. None if the level holds no feature."""
+    if level.columns.max(initial=-1) < 0:
+        return None
+    first = int(level.columns[0])
+    if first >= 0 and (np.diff(level.columns) == 1).all():  # the usual case needs no table
+        return lambda indices: (indices + first) | (indices >> 31)
+    return np.append(level.columns, np.int32(-1)).take
 
 
 def _is_identity(indices: np.ndarray) -> bool:

@@ -23,7 +23,7 @@ def is_invisible(char):
 
 
 def unicode_tokens(text):
-    text = re.sub("(?i)<br ?/?>", " ", text)
+    text = re.sub("<(br|BR)( /|/|)>", " ", text)
     text = "".join(f" {char} " if char in string.punctuation.replace("'", "") else char for char in text)
     text = unicodedata.normalize("NFKC", re.sub("[’‘´ʼ]", "'", text)).casefold()
     text = " " + "".join(char for char in text if not is_invisible(char)) + " "

@@ -26,8 +26,10 @@ ANY = st.text(st.characters(codec="utf-8", exclude_characters="\r\nΣ") | st.sam
 
 
 def tokenised(texts, recipe="best", stop_words=frozenset()):
-    found = tokens.tokenise([text.encode() for text in texts], recipe, stop_words)
-    return [[found.words[i] for i in ids] for ids in np.split(found.ids, found.bounds[1:-1])]
+    tokeniser = tokens.Tokeniser(recipe, stop_words)
+    tokeniser.tokenise([text.encode() for text in texts[::2]])  # so that some pieces are remembered
+    found = tokeniser.tokenise([text.encode() for text in texts])
+    return [[tokeniser.words[i] for i in ids] for ids in np.split(found.ids, found.bounds[1:-1])]
 
 
 @given(st.lists(PLAIN | ANY, min_size=1, max_size=8), RECIPES, st.sampled_from([frozenset(), frozenset(["the"])]))
@@ -53,12 +55,11 @@ def test_default_tokens(text, expected):
     assert tokenised([text]) == [["<s>", *expected, "</s>"]]
 
 
-def test_pieces_that_share_a_hash_slot_stay_apart():
+def test_pieces_that_share_a_hash_slot_stay_apart(monkeypatch):
+    monkeypatch.setattr(pieces, "MEMO_BITS", 4)
     chance = random.Random(0)
-    words = ["".join(chance.choices("ab", k=chance.randint(1, 20))) for _ in range(20_000)]
-    cut = pieces.cut(" ".join(words).encode(), pieces.byte_roles(" ", alone=""))
-    distinct = "".join(cut.distinct).split(pieces.END)
-    assert [distinct[i] for i in cut.ids] == words
+    texts = [["".join(chance.choices("ab", k=chance.randint(1, 20))) for _ in range(5_000)] for _ in range(3)]
+    assert tokenised([" ".join(words) for words in texts], "lecture") == texts
 
 
 @given(
@@ -116,7 +117,7 @@ def test_vocabularies_align_and_shrink_by_name(ours, theirs, chance):
     assert first.columns_in(second).tolist() == [theirs.index(name) if name in theirs else -1 for name in ours]
     assert first.columns_in(first).tolist() == list(range(len(ours)))
     wanted = np.array([chance.random() < 0.5 for _ in ours])
-    assert first.keeping(wanted).without_spare_terms().names() == np.array(ours)[wanted].tolist()
+    assert first.keeping(wanted).trimmed().names() == np.array(ours)[wanted].tolist()
 
 
 @pytest.mark.parametrize(
