@@ -16,35 +16,38 @@ WORDS = "words"  # the family whose names stand bare in features.txt
 MARKS = (START_MARK, END_MARK)
 LONGEST_WORD_WITH_LETTER_GRAMS = 40  # longer "words" are addresses and codes
 
-_VERBS = "ai are ca could did do does had has have is must need should was were wo would".split()  # noqa: SIM905
-NEGATIONS = {"not", "no", "never", "cannot", "nothing", "nobody", "none", "neither", "nor", "without"}
-NEGATIONS |= {"hardly", "barely", "n't", "'t"} | {verb + ending for verb in _VERBS for ending in ("n't", "nt")}
-_SCOPE = dict.fromkeys(NEGATIONS, 1) | dict.fromkeys([*".,;:!?()", "but", *MARKS], -1)  # opens it, closes it
+_VERBS = "ai are ca could did do does had has have is must need should was were wo would"
+_ENGLISH = "not no never cannot nothing nobody none neither nor without hardly barely n't 't"
+_ELSEWHERE = "不 没 沒 nicht kein keine keinen nie pas jamais não nunca niet geen не ikke inte"
+NEGATIONS = {*_ENGLISH.split(), *_ELSEWHERE.split()} | {verb + end for verb in _VERBS.split() for end in ("n't", "nt")}
+SCOPE_ENDS = {*".,;:!?()。、", "but", "但", "aber", "sondern", "mais", "pero", "mas", "maar", "но", *MARKS}
+_SCOPE = dict.fromkeys(NEGATIONS, 1) | dict.fromkeys(SCOPE_ENDS, -1)
 
 
-def negated(tokens: Tokens, scope: np.ndarray) -> np.ndarray:
-    """The positions of the words after a negation, up to punctuation or "but". `scope` has each word's effect."""
-    effects = scope.take(tokens.ids)
+def in_negation(tokens: Tokens, effect_of_word: np.ndarray) -> np.ndarray:
+    """Whether each token follows a negation, with no punctuation or "but" in between."""
+    effects = effect_of_word.take(tokens.ids)
     effects[tokens.bounds[tokens.bounds < len(effects)]] = -1
     turns = np.flatnonzero(effects != 0)
-    opens = effects.take(turns) > 0
-    return arrays.spans(turns.compress(opens) + 1, np.diff(turns, append=len(effects)).compress(opens) - 1)
+    is_negated = np.repeat(effects.take(turns) > 0, np.diff(turns, append=len(effects)))
+    is_negated[turns] = False
+    return is_negated
 
 
-def opening(tokens: Tokens, _: np.ndarray) -> np.ndarray:
+def opening(bounds: np.ndarray) -> np.ndarray:
     """The start mark and the first four tokens."""
-    return arrays.spans(tokens.bounds[:-1], np.minimum(np.diff(tokens.bounds), 5))
+    return arrays.spans(bounds[:-1], np.minimum(np.diff(bounds), 5))
 
 
-def first_tenth(tokens: Tokens, _: np.ndarray) -> np.ndarray:
-    lengths = np.diff(tokens.bounds)
-    return arrays.spans(tokens.bounds[:-1], np.minimum(lengths, lengths // 10 + 2))
+def first_tenth(bounds: np.ndarray) -> np.ndarray:
+    lengths = np.diff(bounds)
+    return arrays.spans(bounds[:-1], np.minimum(lengths, lengths // 10 + 2))
 
 
-def last_fifth(tokens: Tokens, _: np.ndarray) -> np.ndarray:
-    lengths = np.diff(tokens.bounds)
+def last_fifth(bounds: np.ndarray) -> np.ndarray:
+    lengths = np.diff(bounds)
     kept = np.minimum(lengths, lengths // 5 + 2)
-    return arrays.spans(tokens.bounds[1:] - kept, kept)
+    return arrays.spans(bounds[1:] - kept, kept)
 
 
 def prefix(word: str) -> list[str]:
@@ -64,19 +67,24 @@ def letter_grams(size: int) -> Callable[[str], list[str]]:
 
 class Family(NamedTuple):
     sizes: tuple[int, ...] = (1,)  # how many terms a feature has; --ngrams sets this for the words
-    pick: Callable[[Tokens, np.ndarray], np.ndarray] | None = None  # the positions it looks at; None is all
+    part: Callable[[np.ndarray], np.ndarray] | None = None  # its positions, from the texts' bounds; None is all
+    negated: bool | None = (
+        False  # whether it takes the words in a negation's scope or the others; None is all, as they are
+    )
     spell: Callable[[str], list[str]] | None = None  # the terms that stand for a word; None is the word itself
     stride: int = 1  # the distance between a feature's terms
 
 
+# Most families leave negated words out, or their many votes for the "good" in "not good" would outweigh the few
+# that see the "not".
 FAMILIES = {
-    WORDS: Family(),
+    WORDS: Family(negated=None),
     "char3": Family(spell=letter_grams(3)),
     "char4": Family(spell=letter_grams(4)),
-    "first": Family(pick=first_tenth),
-    "last": Family(sizes=(1, 2), pick=last_fifth),
-    "negated": Family(pick=negated),
-    "opening": Family(pick=opening),
+    "first": Family(part=first_tenth),
+    "last": Family(sizes=(1, 2), part=last_fifth),
+    "negated": Family(negated=True),
+    "opening": Family(part=opening),
     "prefix": Family(spell=prefix),
     "skip": Family(sizes=(2,), stride=2),
 }
@@ -127,21 +135,32 @@ class Speller:
         with self._lock:
             self._learn(self.words[len(self._terms) :])
         rows = np.repeat(np.arange(len(tokens.bounds) - 1, dtype=np.int16), np.diff(tokens.bounds))
-        terms = self._terms.take(tokens.ids)
-        streams = dict.fromkeys(self.families, Stream(terms, rows))
-        for name in self.families:
-            if pick := FAMILIES[name].pick:
-                positions = pick(tokens, self._scope)
-                streams[name] = Stream(terms.take(positions), rows.take(positions))
-            elif name in self._spelled:
-                spelled, bounds = self._spelled[name]
-                if name == "prefix":  # one term for each word
-                    streams[name] = Stream(spelled.take(tokens.ids), rows)
-                    continue
-                starts = bounds.take(tokens.ids)
-                lengths = bounds[1:].take(tokens.ids) - starts
-                streams[name] = Stream(spelled.take(arrays.spans(starts, lengths)), np.repeat(rows, lengths))
-        return streams
+        is_negated = functools.cache(lambda: in_negation(tokens, self._scope))
+
+        @functools.cache
+        def picked(part: Callable[[np.ndarray], np.ndarray] | None, negated: bool) -> tuple[np.ndarray, np.ndarray]:
+            if part is None:
+                positions = np.flatnonzero(is_negated() == negated)
+            else:
+                positions = part(tokens.bounds)
+                positions = positions.compress(is_negated().take(positions) == negated)
+            return tokens.ids.take(positions), rows.take(positions)
+
+        def stream(name: str) -> Stream:
+            family = FAMILIES[name]
+            if family.negated is None:
+                return Stream(self._terms.take(tokens.ids), rows)
+            words, their_rows = picked(family.part, family.negated)
+            if family.spell is None:
+                return Stream(self._terms.take(words), their_rows)
+            spelled, bounds = self._spelled[name]
+            if family.spell is prefix:  # one term for each word
+                return Stream(spelled.take(words), their_rows)
+            starts = bounds.take(words)
+            lengths = bounds[1:].take(words) - starts
+            return Stream(spelled.take(arrays.spans(starts, lengths)), np.repeat(their_rows, lengths))
+
+        return {name: stream(name) for name in self.families}
 
     def _learn(self, new: list[str]) -> None:
         if not new:

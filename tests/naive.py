@@ -7,7 +7,7 @@ from collections import Counter
 
 from snowballstemmer.english_stemmer import EnglishStemmer
 
-from knocklib.families import NEGATIONS
+from knocklib.families import NEGATIONS, SCOPE_ENDS
 from knocklib.tokens import UNSPACED_SCRIPTS
 
 MARKS = ("<s>", "</s>")
@@ -55,13 +55,12 @@ def ngrams(words, *sizes):
     return [words[i : i + n] for n in sizes for i in range(len(words) - n + 1)]
 
 
-def negated(words):
+def are_negated(words):
     is_open = False
     for word in words:
-        if word in NEGATIONS or word in [*".,;:!?()", "but", *MARKS]:
-            is_open = word in NEGATIONS
-        elif is_open:
-            yield [word]
+        is_turn = word in NEGATIONS or word in SCOPE_ENDS
+        is_open = word in NEGATIONS if is_turn else is_open
+        yield is_open and not is_turn
 
 
 def letters(words, size):
@@ -72,15 +71,20 @@ def letters(words, size):
 def features(text, recipe, longest, families, stop_words=()):
     """Every occurrence of every feature, by its line in features.txt."""
     words = tokens(text, recipe, stop_words)
+    marked = list(zip(words, are_negated(words), strict=True))
+
+    def plain(part):
+        return [word for word, is_negated in part if not is_negated]
+
     grams = {
         "words": ngrams(words, *range(1, longest + 1)),
-        "first": ngrams(words[: len(words) // 10 + 2], 1),
-        "last": ngrams(words[-(len(words) // 5 + 2) :], 1, 2),
-        "negated": negated(words),
-        "opening": ngrams(words[:5], 1),
-        "prefix": [[word[:5]] for word in words],
-        "skip": [[a, b] for a, b in zip(words, words[2:], strict=False)],
-        **{f"char{size}": letters(words, size) for size in (3, 4)},
+        "first": ngrams(plain(marked[: len(words) // 10 + 2]), 1),
+        "last": ngrams(plain(marked[-(len(words) // 5 + 2) :]), 1, 2),
+        "negated": [[word] for word, is_negated in marked if is_negated],
+        "opening": ngrams(plain(marked[:5]), 1),
+        "prefix": [[word[:5]] for word in plain(marked)],
+        "skip": [[a, b] for a, b in zip(plain(marked), plain(marked)[2:], strict=False)],
+        **{f"char{size}": letters(plain(marked), size) for size in (3, 4)},
     }
 
     def tells(term):
