@@ -43,11 +43,11 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 # The rest of `best` and `fast` follows the corpus's size, in megabytes up to which each line holds.
 # Rare features and runs of letters pay in a small corpus; a huge one has no need of its costliest features.
-WORD_FAMILIES = "words,first,last,negated,opening,prefix,skip"
+WORD_FAMILIES = "words,first,last,negated,opening,prefix"
 BY_SIZE: dict[float, dict[str, Any]] = {
-    3: {"ngrams": 3, "min_count": 1, "families": f"{WORD_FAMILIES},char3,char4"},
-    16: {"ngrams": 4, "min_count": 2, "families": f"{WORD_FAMILIES},char4"},
-    100: {"ngrams": 4, "min_count": 3, "families": WORD_FAMILIES},
+    3: {"ngrams": 3, "min_count": 1, "families": f"{WORD_FAMILIES},skip,char3,char4"},
+    16: {"ngrams": 4, "min_count": 2, "families": f"{WORD_FAMILIES},skip,char4"},
+    100: {"ngrams": 4, "min_count": 3, "families": f"{WORD_FAMILIES},skip"},
     math.inf: {"ngrams": 3, "min_count": 3, "families": WORD_FAMILIES},
 }
 WEIGHT_BUDGET = 40_000_000  # features x classes

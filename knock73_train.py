@@ -18,7 +18,7 @@ Example python knock73_train.py --learning-rate 0.05
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,7 +34,9 @@ from knocklib.messages import KnockError, note, progress
 @dataclass(frozen=True)
 class Params:
     model: str | None = param(None, "default: the recipe's", choices=("nbplus", "logistic", "nb", "nbsvm"))
-    learning_rate: float | None = param(None, "the size of a step", above=0, metavar="A")
+    learning_rate: float | None = param(
+        None, "the size of a step; this and the next defaults follow the model", above=0, metavar="A"
+    )
     iterations: int | None = param(None, "passes over the data", at_least=1, metavar="N")
     batch_size: int | None = param(None, "rows in each step", at_least=1, metavar="N")
     c: float | None = param(None, "the L2 penalty is |u|^2 / 2C, so a small C keeps weights small", above=0)
@@ -57,9 +59,11 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "logistic": {"learning_rate": 0.03, "iterations": 4, "c": 1e8},
     "tutorial": {"learning_rate": 6.0, "iterations": 1000, "steps": "fixed"},
 }
-LARGE = 6_000_000  # entries in X
-SMOOTHING_TEXTS = 2.0
+LARGE = 6_000_000  # entries in X, from which `large nbplus` applies
+SMOOTHING_TEXTS = 2.0  # nbplus acts as if every feature were in this many more texts, shared out by class size
 DENSE_SPEED_UP = 7.0  # with AdaGrad, bias and trust take steps this many times larger than u's
+
+Filled = Any  # Params, once the defaults have taken the place of None
 
 
 class Weights(NamedTuple):
@@ -102,65 +106,73 @@ def gradient(w: Weights, scale: np.ndarray, batch: Batch) -> Weights:
     z = scores(w, scale, batch)
     h = sigmoid(z) if z.shape[1] == 1 else softmax(z)
     error = batch.weight * (h - batch.targets)  # (m, k)
-    by_u = scale * batch.X.transposed_times(batch.length_factor * error) + batch.penalty * w.u
+    by_u = batch.X.transposed_times(batch.length_factor * error)
+    by_u *= scale
+    by_u += batch.penalty * w.u
     return Weights(error.sum(axis=0), np.einsum("mfk,mk->f", batch.evidence, error), by_u)
 
 
-def descend(rows: Rows, scale: np.ndarray, evidence: np.ndarray | None, params: Any, report: bool) -> Weights:
-    """Gradient descent from zeros. A step touches only the features that its batch holds."""
-    scale = scale.astype(rows.weight.dtype, copy=False)
-    if evidence is None:
-        evidence = np.empty((len(rows.y), 0, scale.shape[1]), scale.dtype)
-    batches = in_batches(rows, evidence, params.batch_size, params.c, params.margin)
-    k, families = scale.shape[1], evidence.shape[1]
-    w = Weights(np.zeros(k, scale.dtype), np.zeros(families, scale.dtype), np.zeros_like(scale))
-    squares = Weights(*map(np.ones_like, w))  # AdaGrad's running sums of each weight's squared gradients
+def part_for(batch: Batch, w: Weights, scale: np.ndarray) -> tuple[Weights, np.ndarray]:
+    """The weights and scales of just the features that a batch holds."""
+    return Weights(w.bias, w.trust, w.u.take(batch.features, axis=0)), scale.take(batch.features, axis=0)
 
-    def part_for(batch: Batch) -> tuple[Weights, np.ndarray]:
-        return Weights(w.bias, w.trust, w.u.take(batch.features, axis=0)), scale.take(batch.features, axis=0)
 
-    watched = batches[: math.ceil(1000 / params.batch_size)]  # enough rows to show how the cost moves
+def adagrad_change(g: Weights, squares: Weights, features: np.ndarray, rate: float) -> Weights:
+    """rate * g / sqrt(the sum of its squares so far): smaller steps where gradients have been large."""
+    so_far = Weights(squares.bias, squares.trust, squares.u.take(features, axis=0))
+    for total, part in zip(so_far, g, strict=True):
+        total += part * part
+    arrays.set_rows(squares.u, features, so_far.u)
+    rates = (DENSE_SPEED_UP * rate, DENSE_SPEED_UP * rate, rate)
+    return Weights(*(each * part / np.sqrt(total) for each, part, total in zip(rates, g, so_far, strict=True)))
 
-    def mean_cost() -> float:
-        return sum(cost(*part_for(batch), batch) for batch in watched) / sum(len(batch.X) for batch in watched)
 
-    first_cost, total = mean_cost(), params.iterations * len(batches)
-    if report:
-        print(f"iteration 0\tcost {first_cost!r}")
-    for step in progress(range(total), "training", total) if report else range(total):
+def descent(w: Weights, scale: np.ndarray, batches: list[Batch], params: Filled) -> Iterator[Weights]:
+    """Gradient descent on w, in place; yields each step's change. The textbook's has one batch and fixed steps."""
+    squares = Weights(*map(np.ones_like, w))
+    steps = params.iterations * len(batches)
+    for step in range(steps):
         batch = batches[step % len(batches)]
-        now, batch_scale = part_for(batch)
+        now, batch_scale = part_for(batch, w, scale)
         g = gradient(now, batch_scale, batch)
         if params.steps == "fixed":
             change = Weights(*(params.learning_rate / len(batch.X) * part for part in g))
-        else:
-            rate = params.learning_rate * (1 - step / total)
-            batch_squares = squares.u.take(batch.features, axis=0)
-            change = Weights(
-                adagrad_step(g.bias, squares.bias, DENSE_SPEED_UP * rate),
-                adagrad_step(g.trust, squares.trust, DENSE_SPEED_UP * rate),
-                adagrad_step(g.u, batch_squares, rate),
-            )
-            arrays.set_rows(squares.u, batch.features, batch_squares)
+        else:  # the rate falls in a line to 0
+            change = adagrad_change(g, squares, batch.features, params.learning_rate * (1 - step / steps))
         arrays.set_rows(w.u, batch.features, now.u - change.u)
+        w.bias[:] -= change.bias
         # Trust stays at 0 or above: left-out evidence leaks its text's label, with the opposite sign.
-        w = Weights(w.bias - change.bias, np.maximum(w.trust - change.trust, 0), w.u)
+        w.trust[:] = np.maximum(w.trust - change.trust, 0)
+        yield change
 
-        done, within = divmod(step + 1, len(batches))
-        if report and within == 0 and (done % math.ceil(params.iterations / 10) == 0 or step + 1 == total):
+
+def trained(rows: Rows, scale: np.ndarray, evidence: np.ndarray | None, params: Filled, report: bool) -> Weights:
+    """Descend from zeros, printing the mean cost of the first 1,000 rows or so, and E, the largest last change."""
+    scale = scale.astype(rows.weight.dtype, copy=False)
+    evidence = np.empty((len(rows.y), 0, scale.shape[1]), scale.dtype) if evidence is None else evidence
+    batches = in_batches(rows, evidence, params.batch_size, params.c, params.margin)
+    w = Weights(*(np.zeros(shape, scale.dtype) for shape in (scale.shape[1], evidence.shape[1], scale.shape)))
+    if not report:
+        for _ in descent(w, scale, batches, params):
+            pass
+        return w
+
+    def mean_cost() -> float:
+        some = batches[: math.ceil(1000 / params.batch_size)]
+        return sum(cost(*part_for(batch, w, scale), batch) for batch in some) / sum(len(batch.X) for batch in some)
+
+    first_cost = last_cost = mean_cost()
+    print(f"iteration 0\tcost {first_cost!r}")
+    steps, every = params.iterations * len(batches), math.ceil(params.iterations / 10) * len(batches)
+    for step, change in enumerate(progress(descent(w, scale, batches, params), "training", steps), 1):
+        if step % every == 0 or step == steps:
             if not math.isfinite(last_cost := mean_cost()):
                 break
             largest = max(float(np.abs(part).max(initial=0)) for part in change)
-            print(f"iteration {done}\tcost {last_cost!r}\tE {largest!r}")
-    if report and not last_cost <= first_cost:
+            print(f"iteration {step // len(batches)}\tcost {last_cost!r}\tE {largest!r}")
+    if not last_cost <= first_cost:
         note("warning: the cost rose, so the steps are too large; lower --learning-rate")
     return w
-
-
-def adagrad_step(g: np.ndarray, squares: np.ndarray, rate: float) -> np.ndarray:
-    """Add g^2 to `squares` in place, and return a step that is smaller where gradients have been large."""
-    squares += g * g
-    return rate * g / np.sqrt(squares)
 
 
 def log_count_ratios(rows: Rows) -> np.ndarray:
@@ -172,18 +184,29 @@ def log_count_ratios(rows: Rows) -> np.ndarray:
 def ratios_and_evidence(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     """(n, k) r, normalised within each family; and (m, F, k) each text's sum of r over each family, with r
     counted as if that text were not there. So `trust` learns how well Naive Bayes does on unseen text."""
-    inside, outside = bayes.inside_and_outside(rows.counts_without_copies())
+    counts = rows.counts_without_copies()
     share = np.clip(targets_of(rows.y, rows.classes).mean(axis=0), 1e-3, 1 - 1e-3).astype(np.float32)
-    p, q = inside + SMOOTHING_TEXTS * share, outside + SMOOTHING_TEXTS * (1 - share)
-    norm = (bayes.family_totals(q, rows.family) / bayes.family_totals(p, rows.family)).astype(np.float32)
-    norm = norm.take(rows.family, axis=0)
-    texts = bayes.row_totals(rows.counts)
-    r = np.log(p / q * norm) * (texts >= rows.min_count)
-    still_known = (texts > rows.min_count) & (inside + outside > 1)
-    own = np.log((p - (inside > 0)) / q * norm) * still_known
-    other = np.log(p / (q - (outside > 0)) * norm) * still_known
+    extra_p, extra_q = SMOOTHING_TEXTS * share, SMOOTHING_TEXTS * (1 - share)
+    all_inside, all_outside = bayes.inside_and_outside(bayes.family_totals(counts, rows.family))
+    sizes = np.maximum(np.bincount(rows.family), 1).astype(np.float32)[:, None]
+    norms = (all_outside + sizes * extra_q) / (all_inside + sizes * extra_p)  # sum q / sum p, for each family
+
+    def ratios(counts: np.ndarray, texts: np.ndarray, family: np.ndarray) -> tuple[np.ndarray, ...]:
+        """r; then r without one text of the class itself; then without one of another class."""
+        inside, outside = bayes.inside_and_outside(counts)
+        p, q, norm = inside + extra_p, outside + extra_q, norms.take(family, axis=0)
+        still_known = (texts > rows.min_count) & (inside + outside > 1)
+        return (
+            np.log(p / q * norm) * (texts >= rows.min_count),
+            np.log((p - (inside > 0)) / q * norm) * still_known,
+            np.log(p / (q - (outside > 0)) * norm) * still_known,
+        )
+
+    r, own, other = arrays.in_parts(ratios, counts, bayes.row_totals(rows.counts), rows.family)
     evidence = bayes.family_sums(rows.X, rows.y, own, other, rows.family) * rows.length_factor[:, :, None]
-    return r, evidence - evidence.mean(axis=2, keepdims=True) if rows.classes > 2 else evidence
+    if rows.classes > 2:  # softmax sees only the differences between classes
+        evidence -= evidence.mean(axis=2, keepdims=True)
+    return r, evidence
 
 
 def naive_bayes(rows: Rows) -> np.ndarray:
@@ -193,35 +216,35 @@ def naive_bayes(rows: Rows) -> np.ndarray:
     return theta[:, 1:] - theta[:, :1] if rows.classes == 2 else theta
 
 
-def logistic(rows: Rows, params: Any, report: bool) -> np.ndarray:
-    w = descend(rows, np.ones((rows.X.width, 1 if rows.classes == 2 else rows.classes)), None, params, report)
+def logistic(rows: Rows, params: Filled, report: bool) -> np.ndarray:
+    w = trained(rows, np.ones((rows.X.width, 1 if rows.classes == 2 else rows.classes)), None, params, report)
     return np.vstack([w.bias, w.u])
 
 
-def nbsvm(rows: Rows, params: Any, report: bool) -> np.ndarray:
+def nbsvm(rows: Rows, params: Filled, report: bool) -> np.ndarray:
     r = log_count_ratios(rows)
-    w = descend(rows, r, None, params, report)
+    w = trained(rows, r, None, params, report)
     u = params.beta * w.u + (1 - params.beta) * np.abs(w.u).mean()  # Wang & Manning's interpolation
     return np.vstack([w.bias, r * u])
 
 
-def nbplus(rows: Rows, params: Any, report: bool) -> np.ndarray:
+def nbplus(rows: Rows, params: Filled, report: bool) -> np.ndarray:
     """theta[f] = trust[family of f] r[f] + scale[f] u[f]"""
     family = rows.family
     r, evidence = ratios_and_evidence(rows)
     spread = np.sqrt(np.mean(evidence**2, axis=(0, 2), dtype=float)).astype(r.dtype) + 1e-6
-    evidence /= spread[:, None]
+    evidence /= spread[:, None]  # so that one learning rate suits every family
 
     # How freely u may move each weight: more where Naive Bayes sees a signal, less when texts hold many features.
     is_letters = np.array([name.startswith("char") for name in rows.family_names])
     freedom = np.where(is_letters, 5.4, 9.0) / np.sqrt(1 + rows.X.lengths.mean())
     scale = np.sqrt(r**2 + 0.45**2) * freedom.astype(r.dtype).take(family)[:, None]
 
-    w = descend(rows, scale, evidence, params, report)
+    w = trained(rows, scale, evidence, params, report)
     return np.vstack([w.bias, (w.trust / spread).take(family)[:, None] * r + scale * w.u])
 
 
-def fitted(rows: Rows, params: Any, report: bool) -> np.ndarray:
+def fitted(rows: Rows, params: Filled, report: bool) -> np.ndarray:
     """theta, of (n + 1, k)."""
     with np.errstate(all="ignore"):  # overflow is reported once, in words
         if params.model == "nb":
@@ -229,7 +252,7 @@ def fitted(rows: Rows, params: Any, report: bool) -> np.ndarray:
         return {"logistic": logistic, "nbsvm": nbsvm, "nbplus": nbplus}[params.model](rows, params, report)
 
 
-def confidence(rows: Rows, params: Any) -> float:
+def confidence(rows: Rows, params: Filled) -> float:
     """What to multiply scores by so that probabilities hold on unseen text, found by holding some texts out."""
     training, held_out = rows.trial_split()
     if len(held_out.y) == 0 or len(set(training.y.tolist())) < 2:
@@ -250,7 +273,8 @@ def in_effect(params: Params, data: examples.Examples) -> Params:
     if name == "nb":
         descent = ["learning_rate", "iterations", "batch_size", "c", "steps", "margin", "calibrate", "seed"]
         return without(params, descent, "on model nb")
-    batch_size = max(min(128, m // 150), m // 400, 1)  # a small corpus needs small batches to get enough steps
+    # A small corpus needs small batches to get enough steps; with many classes, each step is costly.
+    batch_size = max(min(128, m // (150 if len(data.labels) <= 10 else 75)), m // 400, 1)
     if name == "nbplus" and len(data.X.columns) > LARGE:
         name, batch_size = "large nbplus", max(min(1000, m // 70), m // 400, 1)
     params = with_defaults(params, DEFAULTS["tutorial" if (recipe, name) == ("knock", "logistic") else name])
@@ -276,7 +300,7 @@ def run(params: Params) -> None:
         lambda: fitted(rows, params, report=True), lambda: confidence(rows, params) if params.calibrate else 1.0
     )
     theta = np.multiply(theta, factor, dtype=float)
-    if not np.abs(theta).max() < model.LARGEST_WEIGHT:
+    if not model.is_in_range(theta):
         raise KnockError("the cost rose beyond all bounds, so no model was written; lower --learning-rate")
     model.write(out, data.model(theta, "knock73_train", settings_of(params), counts=counts, mean_length=mean_length))
     note(f"wrote {out}")

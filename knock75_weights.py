@@ -114,6 +114,11 @@ def only_in(ours: Sequence[str], theirs: Sequence[str]) -> list[str]:
     return [label for label, number in zip(ours, class_numbers(ours, theirs), strict=True) if number < 0]
 
 
+def picked(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`weights[rows]`, without a copy in the usual case that they are all the rows in order."""
+    return weights if np.array_equal(rows, np.arange(len(weights))) else weights[rows]
+
+
 def weights_for(trained: Model, classes: list[str], centre: bool) -> np.ndarray:
     """(n + 1, k) the weights that decide among these classes; of two, the second's lead over the first."""
     weights, wanted = as_columns(trained), class_numbers(classes, trained.labels)
@@ -121,7 +126,8 @@ def weights_for(trained: Model, classes: list[str], centre: bool) -> np.ndarray:
         return weights if wanted[1] == 1 else -weights
     if len(classes) == 2:
         return weights[:, wanted[1:]] - weights[:, wanted[:1]]
-    return centred(weights[:, wanted]) if centre else weights[:, wanted]
+    weights = picked(weights.T, wanted).T
+    return centred(weights) if centre else weights
 
 
 def changed_settings(old: Model, new: Model) -> str:
@@ -178,12 +184,15 @@ def moved_weights(old: Model, new: Model, in_old: np.ndarray, params: Params) ->
     centre = not len(classes) == len(old.labels) == len(new.labels)
     old_weights, new_weights = weights_for(old, classes, centre), weights_for(new, classes, centre)
     shared = np.flatnonzero(in_old >= 0)
-    before, after = old_weights[1:].take(in_old.take(shared), axis=0), new_weights[1:].take(shared, axis=0)
+    before, after = picked(old_weights[1:], in_old.take(shared)), picked(new_weights[1:], shared)
     change, bias_change = after - before, np.abs(new_weights[0] - old_weights[0])
     size = np.abs(change)
     facts = [["largest change", f"{size.max(initial=0):.6g}"]]
     size[size <= params.tolerance] = 0
-    moved, is_flipped = np.count_nonzero(size), (before * after < 0) & (size > 0)
+    moved, is_flipped = (
+        np.count_nonzero(size),
+        (((before < 0) & (after > 0)) | ((before > 0) & (after < 0))) & (size > 0),
+    )
 
     facts.insert(0, ["weights that moved", f"{moved:,} of {size.size:,}"])
     old_length, new_length = length(before), length(after)

@@ -47,8 +47,8 @@ def split_polarity(work: Path) -> Path:
 @functools.cache
 def ten_times_imdb(work: Path) -> Path:
     source = built("IMDB", work) / "sentiment.txt"
-    large_inputs.write_corpus(work / "ten/sentiment.txt", large_inputs.recombined(source, 250_000, 11))
-    large_inputs.write_corpus(work / "ten/test.txt", large_inputs.recombined(source.with_name("test.txt"), 250_000, 11))
+    large_inputs.write_corpus(work / "ten/sentiment.txt", large_inputs.recombined(source, 250_000, 10))
+    large_inputs.write_corpus(work / "ten/test.txt", large_inputs.recombined(source.with_name("test.txt"), 250_000, 10))
     return work / "ten"
 
 
@@ -136,7 +136,7 @@ def steps(work: Path, repeats: int) -> None:
     with tarfile.open(corpora() / "aclImdb.tar.gz") as archive:
         archive.extractall(work, filter="data")
     big_table = large_inputs.write_table(work / "big.csv", ten_times_imdb(work) / "sentiment.txt")
-    sources = {"a CSV of 330 MB": big_table, "IMDB's 50,000 files": work / "aclImdb", "the sample": "sample"}
+    sources = {"a CSV of 340 MB": big_table, "IMDB's 50,000 files": work / "aclImdb", "the sample": "sample"}
     runs = {f"70 on {name}": functools.partial(step, 70, work / "70", source) for name, source in sources.items()}
     print_table(["Step", "Time", "Memory"], [[name, *cells(cost)] for name, cost in raced(runs, 1).items()])
 

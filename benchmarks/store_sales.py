@@ -3,13 +3,12 @@
 For each window, the days before it become train.csv, and its own days become test.csv, without Sales or Customers.
 Both models read the features.csv that steps 1 and 2 make from those, as whole processes, and write a submission.
 
-Example: KNOCK_CORPORA=~/corpora python benchmarks/store_sales.py
+Example: KNOCK_CORPORA=~/corpora python -m benchmarks.store_sales
 """
 
 import datetime
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -18,20 +17,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from naive_calendar import naive_event_counts
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT))
-
-from knocklib.cli import param, run_step, show_settings  # noqa: E402
-from knocklib.messages import KnockError, note  # noqa: E402
-from tabular import sales2_features  # noqa: E402
-from tabular.extra import pl  # noqa: E402
-from tabular.model import encode, load_model  # noqa: E402
-from tabular.roles import IS_OPEN, read_features  # noqa: E402
-from tabular.sales1_join import find_tables  # noqa: E402
-from tabular.scores import median_forecast, rmspe  # noqa: E402
-from tabular.tables import write_table  # noqa: E402
+from benchmarks import measure
+from benchmarks.measure import Cost, in_turn, measured
+from benchmarks.naive_calendar import naive_event_counts
+from knocklib.cli import param, run_step, show_settings
+from knocklib.messages import KnockError, note
+from tabular import sales2_features
+from tabular.extra import pl
+from tabular.model import encode, load_model
+from tabular.roles import IS_OPEN, read_features
+from tabular.sales1_join import find_tables
+from tabular.scores import median_forecast, rmspe
+from tabular.tables import write_table
 
 
 @dataclass(frozen=True)
@@ -46,36 +44,6 @@ class Params:
 NETWORK, LIGHTGBM, MEDIAN = "entity embeddings", "LightGBM", "median by store, weekday and promotion"
 TREES = 600
 LIGHTGBM_SETTINGS = {"num_leaves": 127, "learning_rate": 0.1, "verbose": -1}
-
-
-@dataclass(frozen=True)
-class Cost:
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
-# A child's peak memory starts from its parent's, so a small go-between starts it, and reports on it.
-MEASURE = """
-import resource, subprocess, sys
-status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
-sys.exit(status)
-"""
-
-
-def measured(script: str, *args: object) -> Cost:
-    command = [sys.executable, "-c", MEASURE, sys.executable, str(ROOT / script), *map(str, args)]
-    began = time.perf_counter()
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise KnockError(f"{script} failed: {done.stderr.strip()[-300:]}")
-    return Cost(time.perf_counter() - began, *map(float, done.stdout.split()))
-
-
-def in_turn(*costs: Cost) -> Cost:
-    return Cost(sum(c.seconds for c in costs), sum(c.cpu_seconds for c in costs), max(c.megabytes for c in costs))
 
 
 def run_lightgbm(folder: Path, threads: int, seed: int) -> None:
@@ -151,7 +119,7 @@ def loop_and_grid_seconds(days: pl.DataFrame) -> tuple[float, float]:
 def print_table(starts: Sequence[str], scores: dict[str, list[float]], costs: dict[str, list[Cost]]) -> None:
     seconds = {name: float(np.mean([cost.seconds for cost in runs])) for name, runs in costs.items()}
     header = ["", *(f"RMSPE from {start}" for start in starts), "Mean", "Time", "CPU time", "Peak memory"]
-    print("| " + " | ".join(header) + " |\n" + "| --- " * len(header) + "|")
+    rows = []
     for name in {**scores, **costs}:
         cells = [""] * (len(header) - 1)
         if name in scores:
@@ -160,9 +128,10 @@ def print_table(starts: Sequence[str], scores: dict[str, list[float]], costs: di
             total = in_turn(*costs[name])
             cpu_seconds = total.cpu_seconds / len(starts)
             cells[-3:] = [f"{seconds[name]:.1f} s", f"{cpu_seconds:.1f} s", f"{total.megabytes:,.0f} MB"]
-        print("| " + " | ".join([name, *cells]) + " |")
+        rows.append([name, *cells])
+    measure.print_table(header, rows)
     error_ratio, time_ratio = sum(scores[NETWORK]) / sum(scores[LIGHTGBM]), seconds[NETWORK] / seconds[LIGHTGBM]
-    print(f"\nThe embeddings have {error_ratio:.2f}x LightGBM's error in {time_ratio:.2f}x its time.")
+    print(f"The embeddings have {error_ratio:.2f}x LightGBM's error in {time_ratio:.2f}x its time.")
 
 
 def run(params: Params) -> None:
@@ -171,9 +140,7 @@ def run(params: Params) -> None:
         run_lightgbm(params.lightgbm_in, threads, params.seed)
         return
     show_settings(params)
-    if not os.environ.get("KNOCK_CORPORA"):
-        raise KnockError("set KNOCK_CORPORA to a folder that holds rossmann/, with Kaggle's tables")
-    tables = find_tables(Path(os.environ["KNOCK_CORPORA"]) / "rossmann")
+    tables = find_tables(measure.corpora() / "rossmann")
     days = pl.read_csv(tables["train"], schema_overrides={"StateHoliday": pl.String, "Date": pl.Date})
     scores: dict[str, list[float]] = {MEDIAN: [], LIGHTGBM: [], NETWORK: []}
     costs: dict[str, list[Cost]] = {LIGHTGBM: [], NETWORK: [], "steps 1 and 2, for either": []}
@@ -186,7 +153,7 @@ def run(params: Params) -> None:
             features = measured("tabular/sales2_features.py", "--dir", folder)
             train = measured("tabular/sales3_train.py", "--dir", folder, "--valid-days", 0, *common)
             predict = measured("tabular/sales4_predict.py", "--dir", folder)
-            trees = measured("benchmarks/store_sales.py", "--lightgbm-in", folder, *common)
+            trees = measured("-m", "benchmarks.store_sales", "--lightgbm-in", folder, *common)
             for runs, cost in zip(
                 costs.values(), (trees, in_turn(train, predict), in_turn(join, features)), strict=True
             ):

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from collections.abc import Callable
 
 import numpy as np
 
@@ -58,9 +59,22 @@ def slices(bounds: np.ndarray, size: int, most: int | None = None) -> list[slice
     ]
 
 
-def cache_sized(length: int) -> list[slice]:
+def cache_sized(length: int, width: int = 1) -> list[slice]:
     """Parts of an array that stay in the CPU's cache through a chain of operations."""
-    return [slice(start, start + 32_768) for start in range(0, length, 32_768)]
+    step = max(32_768 // width, 1)
+    return [slice(start, start + step) for start in range(0, length, step)]
+
+
+def in_parts(function: Callable[..., tuple[np.ndarray, ...]], *tables: np.ndarray) -> list[np.ndarray]:
+    """`function(*tables)` for one that works row by row, without its temporaries ever being as large as the tables."""
+    length = len(tables[0])
+    results = [
+        np.empty((length, *empty.shape[1:]), empty.dtype) for empty in function(*(table[:0] for table in tables))
+    ]
+    for part in cache_sized(length, tables[0].shape[1]):
+        for result, values in zip(results, function(*(table[part] for table in tables)), strict=True):
+            result[part] = values
+    return results
 
 
 def set_rows(table: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:

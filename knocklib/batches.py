@@ -39,6 +39,8 @@ class Rows:
 
     def counts_without_copies(self) -> np.ndarray:
         copies = np.flatnonzero(self.is_copy)
+        if len(copies) == 0:
+            return self.counts
         return self.counts - bayes.class_counts(self.X.rows(copies), self.y[copies], self.classes)
 
     def only(self, chosen: np.ndarray) -> "Rows":

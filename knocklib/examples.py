@@ -15,7 +15,7 @@ from knocklib.messages import KnockError, note
 from knocklib.model import Model
 
 CACHE = "cache.npy"
-MAX_WEIGHTS = 400_000_000  # features x classes; training holds about 30 bytes for each
+MAX_WEIGHTS = 200_000_000  # features x classes; training holds about 50 bytes for each
 COUNTING_RECIPE = "lecture"  # the one recipe whose matrix holds counts, and not 0 or 1
 
 

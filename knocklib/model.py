@@ -14,7 +14,6 @@ from knocklib.sparse import Matrix
 
 STEP = "knock73_train.py"
 FORMAT = 1
-LARGEST_WEIGHT = 1e100  # so that no sum of weights overflows
 
 
 @dataclass(frozen=True)
@@ -70,6 +69,11 @@ def length_factors(X: Matrix, mean_length: float | None) -> np.ndarray:
     return np.ones((len(X), 1)) if mean_length is None else np.sqrt(mean_length / (1 + X.lengths))[:, None]
 
 
+def is_in_range(theta: np.ndarray) -> bool:
+    """Whether no weight is NaN, and no sum of them can overflow."""
+    return bool(-1e100 < theta.min() <= theta.max() < 1e100)
+
+
 def write(path: Path, model: Model) -> None:
     features_header, arrays = model.features.packed()
     header = {name: getattr(model, name) for name in ("labels", "trainer", "settings", "counts", "mean_length")}
@@ -84,7 +88,7 @@ def read(path: Path) -> Model:
         per_feature = () if len(model.labels) == 2 else (len(model.labels),)
         if model.theta.shape != (model.features.vocabulary.size + 1, *per_feature) or model.theta.dtype != np.float64:
             raise ValueError("the weights do not fit the features")
-        if not -LARGEST_WEIGHT < model.theta.min() <= model.theta.max() < LARGEST_WEIGHT:
+        if not is_in_range(model.theta):
             raise ValueError("a weight is out of range")
     except FileNotFoundError:
         raise KnockError(f"{path} is missing; run {STEP}") from None
