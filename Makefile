@@ -5,7 +5,7 @@
 # make tutorial | tabular | test | lint | bench
 
 DIR := data
-TEXT := a warm, funny film that is never dull
+TEXT := a warm and clever film
 SOURCE :=
 OPTIONS :=
 RECIPE :=
@@ -18,6 +18,7 @@ FIRST_SOURCE := sample
 MEMORY := $(DIR)/.make
 LIBRARY := $(wildcard knocklib/*.py)
 STEP = $(PYTHON) $(wildcard knock$(1)_*.py) --dir $(DIR)
+PREDICT = printf '%s "%s"\n' '$(call STEP,74)' "$$KNOCK_TEXT"; $(call STEP,74) -- "$$KNOCK_TEXT"
 
 # Users' words reach the shell as variables, never as part of a command.
 export KNOCK_TEXT := $(value TEXT)
@@ -33,7 +34,7 @@ unexport TEXT SOURCE OPTIONS RECIPE
 
 all: $(DIR)/score.txt
 	@cat $<
-	$(call STEP,74) -- "$$KNOCK_TEXT"
+	@$(PREDICT)
 
 $(ENV): requirements.txt
 	python3 -m venv $(VENV)
@@ -85,7 +86,7 @@ $(DIR)/score.txt: $(DIR)/theta.npy $(wildcard $(DIR)/test.txt knock7[678]_*.py)
 tutorial: DIR := data-tutorial
 tutorial: $(VENV)/.extra-plot
 	@$(MAKE) --no-print-directory DIR=$(DIR) RECIPE=knock FIRST_SOURCE=polarity $(DIR)/theta.npy
-	$(call STEP,74) -- "$$KNOCK_TEXT"
+	@$(PREDICT)
 	$(call STEP,75)
 	$(call STEP,76)
 	$(call STEP,77)
