@@ -8,7 +8,7 @@ Example python knock72_features.py --recipe lecture --ngrams 2
 import math
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from knocklib import corpus, examples, families, features, ngrams, parallel, sparse, tokens
 from knocklib.arrays import Lookup
-from knocklib.cli import param, run_step, settings_of, show_settings, with_defaults
+from knocklib.cli import param, run_step, settings_of, show_settings, with_defaults, without
 from knocklib.families import FAMILIES, WORDS
 from knocklib.messages import KnockError, note
 from knocklib.ngrams import Search
@@ -27,7 +27,9 @@ from knocklib.vocabulary import Level, Vocabulary, searches_of
 class Params:
     recipe: str = param("best", "how text becomes features", choices=("best", "fast", "knock", "lecture"))
     ngrams: int | None = param(None, "the longest run of words", at_least=1, at_most=ngrams.LONGEST, metavar="N")
-    min_count: int | None = param(None, "drop features that are seen less often", at_least=1, metavar="N")
+    min_count: int | None = param(
+        None, "drop features that are seen less often", at_least=1, at_most=10**9, metavar="N"
+    )
     max_features: int | None = param(None, "keep only the commonest; ties break by name", at_least=1, metavar="N")
     stopwords: bool | None = param(None, "leave out the words in stopwords.txt")
     families: str | None = param(None, f"a comma-separated choice of {', '.join(FAMILIES)}", metavar="LIST")
@@ -68,7 +70,7 @@ def chosen_families(listed: str) -> list[str]:
 
 def says_something(term: str, recipe: str) -> bool:
     """A feature needs at least one such term."""
-    return len(term) > 1 or term in "!?" if recipe == "knock" else term not in families.MARKS
+    return len(term) > 1 or term in ("!", "?") if recipe == "knock" else term not in families.MARKS
 
 
 def frequent_ngrams(
@@ -134,9 +136,12 @@ def tokenised(
 
 def run(params: Params) -> None:
     rows = examples.read_corpus(params.dir)
+    asked = params
     params = with_defaults(params, RECIPES[params.recipe])
     if params.recipe in ("best", "fast"):
         params = with_defaults(params, suited_to(rows))
+    if WORDS not in chosen_families(params.families or ""):
+        params = replace(params, ngrams=without(asked, ["ngrams"], f"without the family {WORDS}").ngrams)
     show_settings(params)
     settings = settings_of(params)
     stop_words = features.read_stop_words(params.dir) if params.stopwords else frozenset()
@@ -144,7 +149,8 @@ def run(params: Params) -> None:
     terms, blocks, sizes = tokenised(rows.texts, settings, stop_words)
     candidates, counts = frequent_ngrams(terms, blocks, settings)
     if len(counts) == 0:
-        raise KnockError(f"no feature occurs {params.min_count} times in {rows.path}; lower --min-count or add texts")
+        mend = "lower --min-count" if params.min_count != 1 else "add texts, or choose other --families"
+        raise KnockError(f"{rows.path} holds no feature that is frequent enough; {mend}")
     chosen = candidates.keeping(commonest(candidates, counts, params.max_features))
 
     def block_matrix(index: int) -> sparse.Matrix:

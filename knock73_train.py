@@ -42,7 +42,7 @@ class Params:
     c: float | None = param(None, "the L2 penalty is |u|^2 / 2C, so a small C keeps weights small", above=0)
     steps: str | None = param(None, "AdaGrad's, or the textbook's fixed ones", choices=("adagrad", "fixed"))
     beta: float | None = param(None, "nbsvm: how much of u to keep; the rest is its mean size", at_least=0, at_most=1)
-    margin: float | None = param(None, "train as if the true class scored this much less", at_least=0, metavar="M")
+    margin: float | None = param(None, "train as if the true class scored this much less", at_least=0, at_most=100)
     calibrate: bool | None = param(None, "scale the scores so that probabilities hold on unseen text")
     class_weight: tuple[str, ...] = param((), "`balanced`, or LABEL=WEIGHT once for each label", metavar="W")
     seed: int | None = param(None, "for the order of the rows", at_least=0, metavar="N")
@@ -170,7 +170,7 @@ def trained(rows: Rows, scale: np.ndarray, evidence: np.ndarray | None, params: 
                 break
             largest = max(float(np.abs(part).max(initial=0)) for part in change)
             print(f"iteration {step // len(batches)}\tcost {last_cost!r}\tE {largest!r}")
-    if not last_cost <= first_cost:
+    if not last_cost <= 1.01 * first_cost:  # with nothing to learn, it may drift up a hair
         note("warning: the cost rose, so the steps are too large; lower --learning-rate")
     return w
 
@@ -203,7 +203,8 @@ def ratios_and_evidence(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         )
 
     r, own, other = arrays.in_parts(ratios, counts, bayes.row_totals(rows.counts), rows.family)
-    evidence = bayes.family_sums(rows.X, rows.y, own, other, rows.family) * rows.length_factor[:, :, None]
+    evidence = bayes.family_sums(rows.X, rows.y, own, other, rows.family)
+    evidence *= rows.length_factor[:, :, None]
     if rows.classes > 2:  # softmax sees only the differences between classes
         evidence -= evidence.mean(axis=2, keepdims=True)
     return r, evidence
@@ -232,7 +233,8 @@ def nbplus(rows: Rows, params: Filled, report: bool) -> np.ndarray:
     """theta[f] = trust[family of f] r[f] + scale[f] u[f]"""
     family = rows.family
     r, evidence = ratios_and_evidence(rows)
-    spread = np.sqrt(np.mean(evidence**2, axis=(0, 2), dtype=float)).astype(r.dtype) + 1e-6
+    spread = np.sqrt(np.einsum("mfk,mfk->mf", evidence, evidence).mean(axis=0, dtype=float) / r.shape[1])
+    spread = spread.astype(r.dtype) + 1e-6
     evidence /= spread[:, None]  # so that one learning rate suits every family
 
     # How freely u may move each weight: more where Naive Bayes sees a signal, less when texts hold many features.
@@ -255,7 +257,7 @@ def fitted(rows: Rows, params: Filled, report: bool) -> np.ndarray:
 def confidence(rows: Rows, params: Filled) -> float:
     """What to multiply scores by so that probabilities hold on unseen text, found by holding some texts out."""
     training, held_out = rows.trial_split()
-    if len(held_out.y) == 0 or len(set(training.y.tolist())) < 2:
+    if len(held_out.y) == 0 or training.X.width == 0 or len(set(training.y.tolist())) < 2:
         return 1.0
     theta = fitted(training, params, report=False)
     z = theta[0] + held_out.length_factor * (held_out.X @ theta[1:])

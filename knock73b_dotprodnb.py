@@ -118,6 +118,9 @@ def run(params: Params) -> None:
                 report += f"\theld-out accuracy {np.mean((held_X @ weights).argmax(axis=1) == held_y):.4f}"
             print(report)
 
+    if loss > 1.01 * cost(softmax(X @ feature_weights(np.zeros_like(w), r)), data.y) + 0.01:
+        note("warning: the cost rose above that of Naive Bayes, so the steps are too large; lower --learning-rate")
+
     # Softmax of two scores is the sigmoid of their difference.
     weights = weights[:, 1:] - weights[:, :1] if len(data.labels) == 2 else weights
     theta = np.vstack([np.zeros(weights.shape[1]), weights])

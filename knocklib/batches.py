@@ -24,8 +24,8 @@ class Rows:
     classes: int
     weight: np.ndarray  # (m, 1) how much each row counts in the cost; its dtype is the one to train in
     length_factor: np.ndarray  # (m, 1)
-    is_copy: np.ndarray  # (m,) whether an earlier row has the same text and label
-    text_ids: np.ndarray  # (m,)
+    is_copy: np.ndarray  # (m,) whether an earlier row has the same wording and label
+    wording_ids: np.ndarray  # (m,)
     order: np.ndarray  # (m,) in which to visit them
     family: np.ndarray  # (n,) index into family_names
     family_names: list[str]
@@ -44,17 +44,23 @@ class Rows:
         return self.counts - bayes.class_counts(self.X.rows(copies), self.y[copies], self.classes)
 
     def only(self, chosen: np.ndarray) -> "Rows":
-        by_row = {name: getattr(self, name)[chosen] for name in ("y", "weight", "length_factor", "is_copy", "text_ids")}
+        by_row = {
+            name: getattr(self, name)[chosen] for name in ("y", "weight", "length_factor", "is_copy", "wording_ids")
+        }
         return replace(self, X=self.X.rows(chosen), order=np.arange(len(chosen)), known_counts=None, **by_row)
 
     def trial_split(self) -> tuple["Rows", "Rows"]:
         """A sample of bounded size: four fifths to train on, a fifth held out, and no text on both sides."""
         sample = self.order[:TRIAL_ROWS]
         trial = self.only(sample[: self.X.lengths[sample].cumsum().searchsorted(TRIAL_ENTRIES) + 1])
+        # An unseen text is shorter by the features that it alone would have brought.
+        known = trial.X @ (bayes.row_totals(self.counts) > self.min_count).astype(self.weight.dtype)
+        unseen_factor = trial.length_factor * np.sqrt((1 + trial.X.lengths[:, None]) / (1 + known))
         used, X = trial.X.narrowed()
         trial = replace(trial, X=X, family=self.family.take(used))
-        is_held_out = trial.text_ids % 5 == 0
-        return trial.only(np.flatnonzero(~is_held_out)), trial.only(np.flatnonzero(is_held_out))
+        is_held_out = trial.wording_ids % 5 == 0
+        unseen = replace(trial, length_factor=unseen_factor) if (self.length_factor != 1).any() else trial
+        return trial.only(np.flatnonzero(~is_held_out)), unseen.only(np.flatnonzero(is_held_out))
 
 
 class Batch(NamedTuple):
@@ -79,11 +85,11 @@ def rows_of(data: Examples, X: Matrix, mean_length: float | None, weight: np.nda
         weight=weight[:, None],
         length_factor=length_factors(X, mean_length).astype(weight.dtype),
         is_copy=data.copy_numbers > 0,
-        text_ids=data.text_ids,
+        wording_ids=data.wording_ids,
         order=data.shuffled_rows(seed),
         family=vocabulary.family_of_columns(),
         family_names=list(vocabulary.levels),
-        min_count=int(data.features.settings.get("min_count", 1)),
+        min_count=data.features.settings.get("min_count", 1),
         known_counts=data.class_counts if X is data.X and data.class_counts.size else None,
     )
 
@@ -97,11 +103,13 @@ def class_weights(data: Examples, asked: Sequence[str]) -> np.ndarray:
         number = float(labels.number_in(value) or 0)
         if item == "balanced":
             weights *= len(data.y) / (len(data.labels) * np.bincount(data.y))
-        elif labels.class_of(label) in classes and 0 < number < math.inf:
+        elif labels.class_of(label) in classes and 1e-6 <= number <= 1e6:
             weights[classes.index(labels.class_of(label))] *= number
         else:
             known = labels.listed(dict(zip(data.labels, np.bincount(data.y).tolist(), strict=True)))
-            raise KnockError(f"--class-weight {item}: give `balanced`, or LABEL=WEIGHT above 0 for one of {known}")
+            raise KnockError(
+                f"--class-weight {item}: give `balanced`, or LABEL=WEIGHT (1e-6 to 1e6) for one of {known}"
+            )
     return weights
 
 

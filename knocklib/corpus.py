@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import json
 import re
+import string
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,8 +17,9 @@ from knocklib.messages import KnockError
 
 STEP = "knock70_build_data.py"
 MAX_LINE_BYTES = 20_000_000
+NOT_WORDING = (string.punctuation + string.whitespace).encode()
 CR, LF = b"\r\n"
-LABEL = re.compile(rb'[ \t]*("(?:[^"\\]|\\.)*"(?!\S)|\S+)[ \t]?')
+LABEL = re.compile(rb'\s*("(?:[^"\\]|\\.)*"(?!\S)|\S+)[ \t]?')
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,14 @@ def one_line(text: str) -> str:
 def text_ids(texts: Sequence[bytes]) -> np.ndarray:
     """(m,) a 64-bit hash of each text. Texts that differ only in the spaces round them count as the same."""
     return np.frombuffer(b"".join([hashlib.sha256(text.strip()).digest()[:8] for text in texts]), "<u8")
+
+
+def wording_ids(texts: Sequence[bytes], ids: np.ndarray) -> np.ndarray:
+    """`text_ids`, but equal also for short texts that differ only in ASCII case, spaces and punctuation."""
+    short = [row for row, text in enumerate(texts) if len(text) < 400]
+    ids = ids.copy()
+    ids[short] = text_ids([texts[row].lower().translate(None, NOT_WORDING) or texts[row] for row in short])
+    return ids
 
 
 def write_positive(corpus: Path, positive: str | None) -> None:
@@ -78,10 +88,10 @@ def read(path: Path) -> Corpus:
     commonest: dict[object, str] = {}
     for spelled, _ in sorted(Counter(spellings).items(), key=lambda item: (-item[1], item[0])):
         try:
-            label = labels.from_spelling(spelled.decode())
+            label = labels.from_spelling(spelled.decode()).encode().decode()  # no lone surrogate
         except ValueError:
             where = f"{path}, line {line_numbers[spellings.index(spelled)]}"
-            raise KnockError(f"{where}: the label's quotes do not match; run {STEP}") from None
+            raise KnockError(f"{where}: the quoted label is not a whole JSON string; run {STEP}") from None
         label_of[spelled] = commonest.setdefault(labels.class_of(label), label)
     ordered = labels.in_order(commonest.values(), read_positive(path))
     position = {label: index for index, label in enumerate(ordered)}

@@ -16,6 +16,7 @@ from knocklib.model import Model
 
 CACHE = "cache.npy"
 MAX_WEIGHTS = 200_000_000  # features x classes; training holds about 50 bytes for each
+MAX_SCORES = 150_000_000  # rows x classes; about 80 bytes for each
 COUNTING_RECIPE = "lecture"  # the one recipe whose matrix holds counts, and not 0 or 1
 
 
@@ -25,6 +26,7 @@ class Examples:
     y: np.ndarray  # (m,) index into labels
     labels: list[str]
     text_ids: np.ndarray  # (m,) equal for equal texts
+    wording_ids: np.ndarray  # (m,) equal for texts that are all but equal
     features: Features
     class_counts: np.ndarray  # (n, K) of X; empty if they would take more room than they save time
 
@@ -43,9 +45,9 @@ class Examples:
 
     @functools.cached_property
     def copy_numbers(self) -> np.ndarray:
-        """(m,) 0 for the first row with some text and label, 1 for the next with the same, and so on."""
-        order = np.lexsort((self.y, self.text_ids))
-        is_new = np.append(True, (np.diff(self.text_ids[order]) != 0) | (np.diff(self.y[order]) != 0))
+        """(m,) 0 for the first row with some wording and label, 1 for the next with the same, and so on."""
+        order = np.lexsort((self.text_ids, self.y, self.wording_ids))
+        is_new = np.append(True, (np.diff(self.wording_ids[order]) != 0) | (np.diff(self.y[order]) != 0))
         positions = np.arange(len(order))
         numbers = np.empty_like(positions)
         numbers[order] = positions - np.maximum.accumulate(np.where(is_new, positions, 0))
@@ -83,6 +85,11 @@ def read_corpus(folder: Path) -> corpus.Corpus:
         return f"{rows.path}, line {rows.line_numbers[np.argmax(rows.y == rows.labels.index(label))]}"
 
     labels.check_classes(dict(zip(rows.labels, np.bincount(rows.y).tolist(), strict=True)), first_line)
+    if len(rows.y) * len(rows.labels) > MAX_SCORES:
+        raise KnockError(
+            f"{rows.path}: {len(rows.y):,} rows x {len(rows.labels):,} classes is over the limit of {MAX_SCORES:,}; "
+            "use fewer rows, or merge classes with step 70's --map"
+        )
     return rows
 
 
@@ -101,28 +108,31 @@ def load(folder: Path) -> Examples:
             f"{found.X.width:,} features x {len(found.labels):,} classes is over the limit of {MAX_WEIGHTS:,}; "
             f"run {features.STEP} with --max-features {MAX_WEIGHTS // len(found.labels)} or fewer"
         )
+    if len(found.X.columns) == 0:
+        raise KnockError(f"no text holds any line of {stored.path}, as that recipe reads it; run {features.STEP}")
     return found
 
 
 def remember(folder: Path, rows: corpus.Corpus, chosen: Features, X: sparse.Matrix) -> Examples:
     is_worthwhile = 4 * X.width * len(rows.labels) < len(X.columns)
     counts = bayes.class_counts(X, rows.y, len(rows.labels)) if is_worthwhile else np.empty(0, np.int32)
-    found = Examples(X, rows.y, rows.labels, corpus.text_ids(rows.texts), chosen, counts)
+    ids = corpus.text_ids(rows.texts)
+    found = Examples(X, rows.y, rows.labels, ids, corpus.wording_ids(rows.texts, ids), chosen, counts)
     header, packed = chosen.packed()
     header = {"key": _cache_key(rows.path, rows.digest, chosen.digest), "labels": rows.labels, "features": header}
     with contextlib.suppress(KnockError, OSError):  # without room for a cache, the next step is only slower
         (folder / CACHE).unlink(missing_ok=True)
-        bundle.write(folder / CACHE, header, [X.columns, X.bounds, found.y, found.text_ids, counts, *packed])
+        bundle.write(folder / CACHE, header, [X.columns, X.bounds, found.y, ids, found.wording_ids, counts, *packed])
     return found
 
 
 def _cached(folder: Path, key: str) -> Examples | None:
     with contextlib.suppress(OSError, *bundle.DAMAGE):
-        header, (columns, bounds, y, text_ids, counts, *packed) = bundle.read(folder / CACHE)
+        header, (columns, bounds, y, text_ids, wording_ids, counts, *packed) = bundle.read(folder / CACHE)
         if header and header["key"] == key:
             chosen = features.unpacked(header["features"], packed)
             X = sparse.Matrix(bounds, columns, chosen.vocabulary.size)
-            return Examples(X, y, header["labels"], text_ids, chosen, counts)
+            return Examples(X, y, header["labels"], text_ids, wording_ids, chosen, counts)
     return None
 
 

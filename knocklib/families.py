@@ -27,7 +27,8 @@ _SCOPE = dict.fromkeys(NEGATIONS, 1) | dict.fromkeys(SCOPE_ENDS, -1)
 def in_negation(tokens: Tokens, effect_of_word: np.ndarray) -> np.ndarray:
     """Whether each token follows a negation, with no punctuation or "but" in between."""
     effects = effect_of_word.take(tokens.ids)
-    effects[tokens.bounds[tokens.bounds < len(effects)]] = -1
+    firsts = tokens.bounds[tokens.bounds < len(effects)]
+    effects[firsts[effects[firsts] == 0]] = -1  # no scope runs on into the next text
     turns = np.flatnonzero(effects != 0)
     is_negated = np.repeat(effects.take(turns) > 0, np.diff(turns, append=len(effects)))
     is_negated[turns] = False
@@ -129,7 +130,8 @@ class Speller:
         self._lock = threading.Lock()
         empty = np.empty(0, np.int32)
         self._terms, self._scope = empty, np.empty(0, np.int8)  # for each word
-        self._spelled = {name: (empty, np.zeros(1, np.int64)) for name in self.families if FAMILIES[name].spell}
+        self._spellings = {name: spell for name in self.families if (spell := FAMILIES[name].spell)}
+        self._spelled = dict.fromkeys(self._spellings, (empty, np.zeros(1, np.int64)))
 
     def streams(self, tokens: Tokens) -> dict[str, Stream]:
         with self._lock:
@@ -168,7 +170,7 @@ class Speller:
         self._terms = np.append(self._terms, self.numbers.of(new))
         self._scope = np.append(self._scope, np.fromiter(map(_SCOPE.get, new, itertools.repeat(0)), np.int8))
         for name, (spelled, bounds) in self._spelled.items():
-            spellings = list(map(FAMILIES[name].spell or list, new))
+            spellings = list(map(self._spellings[name], new))
             ends = bounds[-1] + np.cumsum(list(map(len, spellings)))
             terms = self.numbers.of(list(itertools.chain.from_iterable(spellings)))
             self._spelled[name] = np.append(spelled, terms), np.append(bounds, ends)

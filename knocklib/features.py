@@ -16,7 +16,7 @@ from knocklib.vocabulary import Level, Vocabulary
 
 STEP = "knock72_features.py"
 FORMAT = 1
-MOST_WORDS_REMEMBERED = 120_000  # an endless stream of new words must not fill the memory
+MOST_BYTES_OF_WORDS = 20_000_000  # an endless stream of new words must not fill the memory
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Features:
         return sparse.stacked(parallel.each(lambda block: self.block_matrix(block, counts), tokens.in_blocks(texts)))
 
     def block_matrix(self, texts: Sequence[bytes], counts: bool) -> sparse.Matrix:
-        if not self._reader or len(self._reader[0][0].words) > MOST_WORDS_REMEMBERED:
+        if not self._reader or self._reader[0][0].footprint > MOST_BYTES_OF_WORDS:
             fresh = tokens.Tokeniser(self.settings["recipe"], self.stop_words)
             self._reader[:] = [(fresh, Speller(fresh.words, self.vocabulary.term_numbers, self.vocabulary.levels))]
         tokeniser, speller = self._reader[0]
@@ -71,8 +71,8 @@ def unpacked(header: dict[str, Any], arrays: list[np.ndarray]) -> Features:
 
 
 def _text_settings(header: dict[str, Any]) -> tuple[dict[str, Any], frozenset[str]]:
-    if header["settings"]["recipe"] not in tokens.RULES:
-        raise ValueError("unknown recipe")
+    if header["settings"]["recipe"] not in tokens.RULES or not 0 < header["settings"].get("min_count", 1) < 2**31:
+        raise ValueError("not step 72's settings")
     return dict(header["settings"]), frozenset(map(str, header["stop_words"]))
 
 

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from knocklib.corpus import MAX_LINE_BYTES
 from knocklib.messages import KnockError
 
+BAD_BYTES = "\udcff"  # marks where decoding failed, so that the lines before it are still answered
 CHUNK_BYTES = 1 << 16
 CHUNKS_PER_BATCH = 60
 MOST_LINES = 32_768  # short lines must not make a batch's answers large
@@ -22,24 +23,26 @@ def batches(encoding: str) -> Iterator[list[bytes]]:
         io.TextIOWrapper(io.BytesIO(), encoding)
     except LookupError:
         raise KnockError(f"--encoding: there is no text encoding called {encoding}") from None
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    codecs.register_error("mark", lambda error: (BAD_BYTES, getattr(error, "end", 0)))
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("mark"), translate=True)
     unfinished, count = b"", 0
     for chunk in _arrivals():
         try:
-            text = decoder.decode(chunk, final=not chunk).encode()
-        except UnicodeError as error:
-            line = count + 1 + chunk[: getattr(error, "start", 0)].count(b"\n")
-            raise KnockError(f"stdin, line {line}: not {encoding}; name its encoding with --encoding") from None
-        *lines, unfinished = (unfinished + text).split(b"\n")
+            text, fault, _ = decoder.decode(chunk, final=not chunk).partition(BAD_BYTES)
+            *lines, unfinished = (unfinished + text.encode()).split(b"\n")
+        except UnicodeError:  # such as UTF-16 without its byte-order mark
+            lines, fault = [], BAD_BYTES
         if len(unfinished) > MAX_LINE_BYTES:
             raise KnockError(f"stdin, line {count + len(lines) + 1}: over {MAX_LINE_BYTES:,} bytes; split the text")
-        if unfinished and not chunk:
+        if unfinished and not chunk and not fault:
             lines.append(unfinished)
         if lines and not count:
             lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
         count += len(lines)
         for start in range(0, len(lines), MOST_LINES):
             yield lines[start : start + MOST_LINES]
+        if fault:
+            raise KnockError(f"stdin, line {count + 1}: not {encoding}; name its encoding with --encoding")
 
 
 def _arrivals() -> Iterator[bytes]:

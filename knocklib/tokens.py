@@ -113,6 +113,7 @@ class Tokeniser:
     def __init__(self, recipe: str, stop_words: frozenset[str]) -> None:
         self.recipe, self.stop_words = recipe, stop_words
         self.words: list[str] = []
+        self.footprint = 0  # roughly, the bytes that they take
         self._number = defaultdict(itertools.count().__next__, {END: -1})
         self._memo, self._lock = pieces.Memo(), threading.Lock()
 
@@ -120,7 +121,7 @@ class Tokeniser:
         words = RULES[self.recipe].split(text)
         if self.stop_words:
             words = [word for word in words if word.lower() not in self.stop_words]
-        return [word if word == END else stem(word) for word in words] if self.recipe == "knock" else words
+        return list(filter(None, map(stem, words))) if self.recipe == "knock" else words
 
     def tokenise(self, texts: Sequence[bytes]) -> Tokens:
         """One block of UTF-8 texts. They hold no CR or LF, which mark where each starts and ends."""
@@ -130,7 +131,9 @@ class Tokeniser:
             first_words, new = self._memo.recall(cut.heads)
             found = self.split(cut.joined(new))
             numbers = np.fromiter(map(self._number.__getitem__, found), np.int32, len(found))
-            self.words += list(itertools.islice(reversed(self._number), len(self._number) - 1 - len(self.words)))[::-1]
+            new_words = list(itertools.islice(reversed(self._number), len(self._number) - 1 - len(self.words)))
+            self.words += reversed(new_words)
+            self.footprint += 150 * len(new_words) + sum(map(len, new_words))
             ends = np.flatnonzero(numbers < 0)
             sizes = np.diff(ends, prepend=-1) - 1
             first_words[new] = numbers.take(ends - sizes)

@@ -218,7 +218,8 @@ def from_text(text: str) -> Vocabulary:
     tabs_so_far = arrays.offsets(codes < 0)
     for faulty, reason in [
         (family_index == len(FAMILIES), f"the family before the tab is not one of {', '.join(FAMILIES)}"),
-        ((ends == starts) | (ends - starts > ngrams.LONGEST) | (tabs_so_far[ends] > tabs_so_far[starts]), "no feature"),
+        (ends - starts > ngrams.LONGEST, f"more than {ngrams.LONGEST} words"),
+        ((ends == starts) | (tabs_so_far[ends] > tabs_so_far[starts]), "no feature"),
     ]:
         if faulty.any():
             raise BadName(lines[faulty.argmax()] + 1, reason)

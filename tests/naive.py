@@ -48,7 +48,7 @@ def tokens(text, recipe, stop_words=()):
     else:
         words = unicode_tokens(text)
     words = [word for word in words if word.lower() not in stop_words]
-    return [EnglishStemmer().stemWord(word) for word in words] if recipe == "knock" else words
+    return [stem for word in words if (stem := EnglishStemmer().stemWord(word))] if recipe == "knock" else words
 
 
 def ngrams(words, *sizes):

@@ -53,7 +53,8 @@ def test_a_line_out_for_each_line_in(two, end):
 
 
 def test_bytes_in_another_encoding(two):
-    assert "line 2" in refusal(74, "--dir", two, stdin=b"fine\ncaf\xe9\n")
+    done = knock(74, "--dir", two, stdin=b"fine\rgood\rcaf\xe9\rlast", status=2)
+    assert (done.stdout.count("\n"), "line 3" in done.stderr, "--encoding" in done.stderr) == (2, True, True)
     assert answers(two, "--encoding", "utf-16", stdin="c1x1 é\n".encode("utf-16")) == answers(two, "c1x1 é")
 
 
@@ -163,7 +164,7 @@ def test_any_text_and_label_survive_steps_70_to_76(text, label):
         rows = [{"text": f"{n} {text}", "label": each} for n in range(3) for each in (label, "other")]
         (folder / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         assert made_up.run(knock70_build_data, folder, folder / "in.jsonl") == 0
-        assert made_up.run(knock72_features, folder, "--recipe", "fast") == 0
+        assert made_up.run(knock72_features, folder, "--recipe", "fast", "--min-count", 1) == 0
         trained(folder, *NBPLUS)
         assert made_up.run(knock76_label, folder) == 0
         lines = (folder / "result.txt").read_bytes().decode().split("\n")[:-1]

@@ -19,7 +19,7 @@ from knocklib.families import FAMILIES
 
 RECIPES = st.sampled_from(sorted(tokens.RULES))
 WORDS = ["a", "b", "Good", "not", "isn’t", "but", "the", "running", "runs", ",", "!", "'", "很好", "é", "<br />"]
-WORDS += ["x" * 15, "x" * 16, "x" * 17, "x" * 16 + "y", "x" * 41, "<s>", "\t", "\x85"]
+WORDS += ["x" * 15, "x" * 16, "x" * 17, "x" * 16 + "y", "x" * 41, "<s>", "''s", "\t", "\x85"]
 PLAIN = st.lists(st.sampled_from(WORDS), max_size=14).map(" ".join)
 # Lower-casing a capital sigma depends on its neighbours, and a piece does not see beyond a mark.
 ANY = st.text(st.characters(codec="utf-8", exclude_characters="\r\nΣ") | st.sampled_from(" '.a\0\u0301"), max_size=30)
@@ -72,7 +72,7 @@ def test_pieces_that_share_a_hash_slot_stay_apart(monkeypatch):
     st.sampled_from([40, 1_000_000]),
 )
 def test_step_72_chooses_and_finds_the_naive_features(texts, recipe, longest, families, min_count, most, block_bytes):
-    families = ["words", *(families - {"words"} if recipe == "best" else ())]
+    families = ["words", *(families - {"words"} if recipe != "fast" else ())]
     rows = [naive.features(text, recipe, longest, families) for text in texts]
     expected = naive.chosen(rows, recipe, min_count, most)
     flags = ["--recipe", recipe, "--ngrams", longest, "--min-count", min_count, "--max-features", most]
@@ -98,7 +98,9 @@ def test_counting_in_many_ranges_matches_a_counter(tmp_path, monkeypatch):
     monkeypatch.setattr(ngrams, "KEYS_PER_SORT", 1000)
     monkeypatch.setattr(tokens, "BLOCK_BYTES", 10_000)
     rows = made_up.reviews(2000)
-    made_up.featurised(tmp_path, rows, "--recipe", "lecture", "--ngrams", 3, "--max-features", 1500, "--no-stopwords")
+    made_up.featurised(
+        tmp_path, rows, "--recipe", "lecture", "--ngrams", 3, "--max-features", 1500, "--min-count", 1, "--no-stopwords"
+    )
     expected = naive.chosen([naive.features(text, "lecture", 3, ["words"]) for _, text in rows], "lecture", 1, 1500)
     assert set((tmp_path / "features.txt").read_text().split("\n")[:-1]) == expected
 

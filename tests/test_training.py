@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from steps import ROOT, command, knock, refusal
 
+import knock72_features
 import knock73_train as train
 import knock73b_dotprodnb as dotprod
 from knocklib import batches, examples, model
@@ -30,6 +31,13 @@ def test_every_copy_of_the_maths_gives_the_same_values(script, name):
     z = np.array([[-1000.0, -1001.0, -999.5], [0.0, 1e-9, -3.0], [40.0, 800.0, -40.0]])
     expected = scipy.special.expit(z) if name == "sigmoid" else scipy.special.softmax(z, axis=1)
     np.testing.assert_allclose(getattr(script, name)(z), expected, rtol=1e-14, atol=1e-300)
+
+
+@pytest.mark.parametrize("script", [script for script in SCRIPTS if "class_probabilities" in vars(script)])
+def test_every_copy_turns_scores_into_the_same_probabilities(script):
+    z = np.array([[0.0, 2.0, -1.0], [0.0, -700.0, 3.0]])
+    np.testing.assert_allclose(script.class_probabilities(z), scipy.special.softmax(z, axis=1))
+    np.testing.assert_allclose(script.class_probabilities(z[:, 1:2]), scipy.special.softmax(z[:, :2], axis=1))
 
 
 def slope(cost, values):
@@ -203,6 +211,17 @@ def test_nbplus_copes_with(tmp_path, rows):
     assert accuracy(trained(featurised(tmp_path, rows), *NBPLUS), reviews(100, seed=1)) > 0.7
 
 
+def test_copies_in_another_case_or_with_other_marks_are_counted_once(tmp_path):
+    rows = reviews(30)
+    loud = [(label, f"{text.upper()}!") for label, text in rows]
+    assert rows_in(featurised(tmp_path, rows + loud)).is_copy.sum() == 30
+
+
+def test_features_that_no_text_holds(tmp_path):
+    (featurised(tmp_path, reviews()) / "features.txt").write_text("Good\nBad\n")
+    assert "knock72" in refusal(73, "--dir", tmp_path)
+
+
 def test_class_weights_win_back_a_rare_class(tmp_path):
     featurised(tmp_path, reviews(100, ("ok", "spam"), shares=0.98))
     fresh = reviews(200, ("ok", "spam"), seed=1)
@@ -245,6 +264,9 @@ def test_too_many_weights_are_refused(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(examples, "MAX_WEIGHTS", 100)
     assert made_up.run(train, tmp_path) == 2
     assert "--max-features 50" in capsys.readouterr().err
+    monkeypatch.setattr(examples, "MAX_SCORES", 100)
+    assert made_up.run(knock72_features, tmp_path) == 2
+    assert "120 rows x 2 classes" in capsys.readouterr().err
 
 
 def test_dotprodnb_reports_each_epoch(tmp_path):
