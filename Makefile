@@ -1,6 +1,6 @@
 # make                        the bundled sample, or whatever SOURCE was last given
 # make SOURCE=reviews.csv     your own texts; OPTIONS="--encoding cp1252" passes flags to step 70
-# make RECIPE=fast            best, fast, lecture or knock
+# make RECIPE=fast            best, fast, lecture or knock; RECIPE= goes back to step 72's default
 # make TEXT="not my thing"    what to predict at the end
 # make tutorial | tabular | test | lint | bench
 
@@ -24,8 +24,11 @@ PREDICT = printf '%s "%s"\n' '$(call STEP,74)' "$$KNOCK_TEXT"; $(call STEP,74) -
 export KNOCK_TEXT := $(value TEXT)
 export KNOCK_SOURCE := $(if $(filter ~/%,$(firstword $(value SOURCE))),$(subst ~/,$(HOME)/,$(value SOURCE)),$(value SOURCE))
 export KNOCK_OPTIONS := $(value OPTIONS)
-export KNOCK_RECIPE := $(value RECIPE)
+export KNOCK_HAS_OPTIONS := $(filter command,$(origin OPTIONS))
 unexport TEXT SOURCE OPTIONS RECIPE
+
+$(if $(word 2,$(DIR)),$(error make cannot work in a DIR with spaces; run the scripts with --dir))
+$(if $(filter-out best fast lecture knock,$(RECIPE)),$(error RECIPE must be best, fast, lecture or knock))
 
 .PHONY: all tutorial test lint bench always
 .NOTPARALLEL:
@@ -45,30 +48,21 @@ $(VENV)/.extra-%: pyproject.toml $(ENV)
 	$(PYTHON) -m pip install --quiet --editable ".[$*]"
 	@touch $@
 
-# The checksum in $(MEMORY)/built tells a sentiment.txt that make built from one that it must leave alone.
 $(DIR)/sentiment.txt: always | $(ENV)
-	@mkdir -p $(MEMORY); recall() { cat $(MEMORY)/$$1 2>/dev/null || true; }; \
-	ours=; [ -e $@ ] && [ "$$(cksum < $@)" = "$$(recall built)" ] && ours=yes; \
-	if [ -e $@ ] && [ -z "$$ours$$KNOCK_SOURCE" ]; then \
-	    echo "keeping $@, which make did not build; give SOURCE= to replace it"; exit 0; fi; \
-	source=$${KNOCK_SOURCE:-$$(recall source)}; source=$${source:-$(FIRST_SOURCE)}; options=$$KNOCK_OPTIONS; \
-	if [ "$$source" != "$$(recall source)" ]; then ours=; \
-	elif [ "$(origin OPTIONS)" = file ]; then options=$$(recall options); fi; \
-	if [ -e "$$source" ]; then set -- "$$source"; else set -- $$source; fi; \
-	if [ -n "$$ours" ] && [ "$$options" = "$$(recall options)" ] && \
-	    [ -z "$$(find -H knock70_build_data.py knocklib/sample.txt "$$@" -newer $@ 2>/dev/null | head -n 1)" ]; \
-	    then exit 0; fi; \
-	echo $(call STEP,70) "$$@" "$$options"; \
-	eval '$(call STEP,70) "$$@"' "$$options" || exit; \
-	printf %s "$$source" > $(MEMORY)/source; printf %s "$$options" > $(MEMORY)/options; cksum < $@ > $(MEMORY)/built
+	@sh make/corpus.sh $(PYTHON) $(DIR) $(FIRST_SOURCE)
 
 $(DIR)/stopwords.txt: knock71_stopwords.py | $(ENV)
 	$(call STEP,71)
 
+# These two files change only when what they record does. A recipe that step 72 was since run without counts as new.
 $(MEMORY)/recipe: always
-	@mkdir -p $(MEMORY); [ -e $@ ] || : > $@; \
-	if [ -n "$$KNOCK_RECIPE" ] && ! { [ "$$KNOCK_RECIPE" = "$$(cat $@)" ] && \
-	    grep -qsF "\"recipe\": \"$$KNOCK_RECIPE\"" $(DIR)/features.json; }; then printf %s "$$KNOCK_RECIPE" > $@; fi
+	@mkdir -p $(MEMORY); [ -e $@ ] || : > $@
+ifeq ($(origin RECIPE),command line)
+	@[ "$(RECIPE)" = "$$(cat $@)" ] && grep -qsF '"recipe": "$(RECIPE)' $(DIR)/features.json || printf %s "$(RECIPE)" > $@
+endif
+
+$(MEMORY)/test: $(DIR)/sentiment.txt always
+	@now=$$(cat $(DIR)/test.txt 2>/dev/null | cksum); [ "$$now" = "$$(cat $@ 2>/dev/null)" ] || echo "$$now" > $@
 
 $(DIR)/features.txt: $(DIR)/sentiment.txt $(DIR)/stopwords.txt $(MEMORY)/recipe knock72_features.py $(LIBRARY) \
         $(if $(wildcard $(DIR)/features.json),,always)
@@ -78,7 +72,7 @@ $(DIR)/theta.npy: $(DIR)/features.txt knock73_train.py
 	$(call STEP,73)
 
 # Never a score on the training rows: test.txt if there is one, and otherwise cross-validation.
-$(DIR)/score.txt: $(DIR)/theta.npy $(wildcard $(DIR)/test.txt knock7[678]_*.py)
+$(DIR)/score.txt: $(DIR)/theta.npy $(MEMORY)/test $(wildcard knock7[678]_*.py)
 	@if [ -e $(DIR)/test.txt ]; then set -x; $(call STEP,76) $(DIR)/test.txt && $(call STEP,77) > $@.new; \
 	else set -x; $(call STEP,78) > $@.new; fi
 	@mv $@.new $@

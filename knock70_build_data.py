@@ -73,10 +73,10 @@ class Rule:
     is_used: bool = False
 
     def covers(self, label: str) -> bool:
-        key = labels.class_of(label)
+        key, number = labels.class_of(label), labels.number_in(label)
         for part in [self.old, *self.old.split(",")]:
             span = NUMBER_RANGE.fullmatch(part)
-            is_inside = span and isinstance(key, Decimal) and Decimal(span[1]) <= key <= Decimal(span[2])
+            is_inside = span and number is not None and Decimal(span[1]) <= number <= Decimal(span[2])
             if is_inside or labels.class_of(part) == key:
                 return True
         return False
@@ -157,6 +157,8 @@ def merge_spellings(halves: Sequence[Half]) -> None:
         merged: Classes = defaultdict(list)
         for spelling in sorted(half.classes, key=lambda label: (-len(half.classes[label]), label)):
             label = commonest.setdefault(labels.class_of(spelling), spelling)
+            if label != spelling:
+                note(printable(f"the label {labels.shortened(spelling)} is read as {labels.shortened(label)}"))
             merged[label] += half.classes[spelling]
             half.first_line.setdefault(label, half.first_line[spelling])
         half.classes = dict(merged)
@@ -215,6 +217,9 @@ def split(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
     is_held &= ~np.isin(first, first[is_lost[rows.y]])
     if not is_held.any():
         raise KnockError(f"--test-fraction {fraction} leaves no row to test on; raise it, or add distinct texts")
+    if untested := np.setdiff1d(rows.y, rows.y[is_held]).tolist():
+        counts = {rows.labels[label]: int(np.count_nonzero(rows.y == label)) for label in untested}
+        note(printable(f"note: too rare to have a test row, so step 78 scores them better: {labels.listed(counts)}"))
     return rows.where(~is_held), rows.where(is_held)
 
 
@@ -270,7 +275,7 @@ def set_aside(path: Path) -> None:
     note(printable(f"moved {path}, which belongs to the earlier corpus, to {free}"))
 
 
-def write_corpus(folder: Path, train: Rows, test: Rows | None, positive: str | None, seed: int) -> None:
+def write_corpus(folder: Path, train: Rows, test: Rows | None, choices: corpus.Choices, seed: int) -> None:
     """Write both files in full, then swap them in an order that never pairs one corpus with another's test.txt."""
     train_path, test_path = folder / "sentiment.txt", folder / "test.txt"
 
@@ -288,7 +293,7 @@ def write_corpus(folder: Path, train: Rows, test: Rows | None, positive: str | N
                 is_current = same_rows(test_path, new_test) if new_test else same_rows(train_path, new_train)
                 if not is_current:
                     set_aside(test_path)
-            corpus.write_positive(train_path, positive)
+            corpus.write_choices(train_path, choices)
             train_swap.close()
             test_swap.close()
 
@@ -371,17 +376,17 @@ def run(params: Params) -> None:
     cli.show_settings(params)
     check_flags(params)
     halves = read_halves(params)
-    positive = positive_class(params.positive, halves[0].counts())
+    choices = corpus.Choices(positive_class(params.positive, halves[0].counts()), params.text_column)
     parts = [Rows.of(half.classes) for half in halves]
     if params.test_fraction is not None:
         parts = list(split(parts[0], params.test_fraction, params.seed))
     if params.out is None:
-        write_corpus(params.dir, parts[0], parts[1] if parts[1:] else None, positive, params.seed)
+        write_corpus(params.dir, parts[0], parts[1] if parts[1:] else None, choices, params.seed)
     else:
         with streams.writing(params.out) as file:
             file.writelines(shuffled_lines(parts[0], params.seed))
         if params.out.name == "sentiment.txt":
-            corpus.write_positive(params.out, positive)
+            corpus.write_choices(params.out, choices)
     report = [what + reading_report(half) for what, half in zip(("", "test half: "), halves, strict=False)]
     for rows, name in zip(parts, OUTPUT_NAMES, strict=False):
         report += file_report(params.out or params.dir / name, rows)

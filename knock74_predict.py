@@ -60,16 +60,14 @@ def class_probabilities(scores: np.ndarray) -> np.ndarray:
 
 
 def ranked(scores: np.ndarray, params: Params) -> tuple[list[list[int]], list[list[float]]]:
-    """For each text, the chosen class (-1 for none) and then with --top the next likeliest; and their probabilities."""
+    """For each text, the chosen class (-1 for none), or with --top the likeliest ones; and their probabilities."""
     probabilities = class_probabilities(scores)
-    chosen = model.chosen_classes(probabilities, params.threshold)
-    order = np.where(chosen < 0, probabilities.argmax(axis=1), chosen)[:, None]
     if params.top:
-        is_first = np.arange(probabilities.shape[1]) == order
-        order = (-(probabilities + 2 * is_first)).argsort(axis=1, kind="stable")[:, : params.top]
-    chances = np.take_along_axis(probabilities, order, axis=1)
-    order[:, 0] = chosen
-    return order.tolist(), chances.tolist()
+        classes = (-probabilities).argsort(axis=1, kind="stable")[:, : params.top]
+    else:
+        classes = model.chosen_classes(probabilities, params.threshold)[:, None]
+    shown = np.where(classes < 0, probabilities.argmax(axis=1, keepdims=True), classes)
+    return classes.tolist(), np.take_along_axis(probabilities, shown, axis=1).tolist()
 
 
 def explained(trained: Model, texts: Sequence[bytes]) -> tuple[np.ndarray, list[dict[str, Any]]]:
@@ -155,7 +153,9 @@ def label_a_table(trained: Model, table: Path, params: Params) -> None:
     if params.output:
         files.refuse_to_overwrite(params.output, [params.theta or params.dir / "theta.npy"])
     options: dict[str, Any] = {"encoding": params.encoding, "separator": params.separator, "header": params.header}
-    count = label_table(table, params.output, predict, text_columns=params.text_column, **options)
+    count = label_table(
+        table, params.output, predict, text_columns=params.text_column, trained_on=trained.text_columns, **options
+    )
     if params.output:
         note(f"wrote {count:,} labelled rows to {params.output}")
 
@@ -167,6 +167,8 @@ def run(params: Params) -> None:
         params = without(params, ["explain", "top", "json"], "with --input")
     else:
         params = without(params, ["output", "text_column", "separator", "header"], "without --input")
+    if params.top:
+        params = without(params, ["threshold"], "with --top")
     if sys.stderr.isatty():  # as a filter in a pipe, this step says nothing unless something is amiss
         show_settings(params)
     trained = model.read_from(params.dir, params.theta)

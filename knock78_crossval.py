@@ -152,7 +152,7 @@ class Experiment:
         """Step 72 on some of the rows."""
         self.write_rows(folder / "sentiment.txt", which, self.rows.y[which])
         if len(self.trained.labels) == 2:
-            corpus.write_positive(folder / "sentiment.txt", self.trained.labels[1])
+            corpus.write_choices(folder / "sentiment.txt", corpus.Choices(self.trained.labels[1]))
         (folder / "stopwords.txt").write_bytes("\n".join(sorted(self.trained.features.stop_words)).encode())
         self.steps.run(features.STEP, folder, as_flags(self.trained.features.settings))
 

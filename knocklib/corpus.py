@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,13 @@ class Corpus:
     line_numbers: np.ndarray  # (m,) from 1; they skip blank lines
 
 
+class Choices(NamedTuple):
+    """sentiment.json: what the user told step 70 that the corpus has no room for."""
+
+    positive: str | None = None
+    text_columns: tuple[str, ...] = ()
+
+
 def as_line(label: str, text: str) -> str:
     return f"{labels.as_word(label)} {one_line(text)}\n"
 
@@ -53,22 +61,27 @@ def wording_ids(texts: Sequence[bytes], ids: np.ndarray) -> np.ndarray:
     return ids
 
 
-def write_positive(corpus: Path, positive: str | None) -> None:
-    """Keep the user's choice of positive class beside the corpus, which has no room for it."""
-    if positive is None:
+def write_choices(corpus: Path, choices: Choices) -> None:
+    if choices == Choices():
         corpus.with_suffix(".json").unlink(missing_ok=True)
     else:
-        files.write_text(corpus.with_suffix(".json"), json.dumps({"positive": positive}, ensure_ascii=False) + "\n")
+        files.write_text(corpus.with_suffix(".json"), json.dumps(choices._asdict(), ensure_ascii=False) + "\n")
 
 
-def read_positive(corpus: Path) -> str | None:
+def read_choices(corpus: Path) -> Choices:
     path = corpus.with_suffix(".json")
     if corpus.name != "sentiment.txt" or not path.exists():
-        return None
+        return Choices()
     try:
-        return str(json.loads(path.read_bytes())["positive"])
-    except (ValueError, KeyError, TypeError, RecursionError):
+        positive, text_columns = Choices(**json.loads(path.read_bytes()))
+        return Choices(None if positive is None else str(positive), tuple(map(str, text_columns)))
+    except (ValueError, TypeError, RecursionError):
         raise KnockError(f"{path} is damaged; run {STEP}") from None
+
+
+def _remake(path: Path) -> str:
+    """The mend for a bad file. Step 70 by itself would replace the training corpus."""
+    return f"run {STEP}" if path.name == "sentiment.txt" else f"convert it with {STEP} FILE --out data/test.txt"
 
 
 def read(path: Path) -> Corpus:
@@ -80,7 +93,7 @@ def read(path: Path) -> Corpus:
             texts.append(text := content[match.end() : end])
             line_numbers.append(number)
             if end - start > MAX_LINE_BYTES or not (text.isascii() and match[1].isascii()):
-                _check_line(content[start:end], f"{path}, line {number}")
+                _check_line(content[start:end], path, number)
     if not texts:
         raise KnockError(f"{path} is empty; run {STEP}")
 
@@ -91,9 +104,9 @@ def read(path: Path) -> Corpus:
             label = labels.from_spelling(spelled.decode()).encode().decode()  # no lone surrogate
         except ValueError:
             where = f"{path}, line {line_numbers[spellings.index(spelled)]}"
-            raise KnockError(f"{where}: the quoted label is not a whole JSON string; run {STEP}") from None
+            raise KnockError(f"{where}: the quoted label is not a whole JSON string; {_remake(path)}") from None
         label_of[spelled] = commonest.setdefault(labels.class_of(label), label)
-    ordered = labels.in_order(commonest.values(), read_positive(path))
+    ordered = labels.in_order(commonest.values(), read_choices(path).positive)
     position = {label: index for index, label in enumerate(ordered)}
     y = np.array([position[label_of[spelled]] for spelled in spellings])
     return Corpus(path, files.digest(content), ordered, y, texts, np.array(line_numbers))
@@ -111,7 +124,7 @@ def read_for(path: Path, classes: Sequence[str]) -> Corpus:
         raise KnockError(
             f"{path}, line {rows.line_numbers[first]}: the model has no label "
             f"{labels.shortened(rows.labels[rows.y[first]])}, nor most others in this file; if it is not "
-            f"`LABEL text` lines, convert it with {STEP} FILE --out test.txt"
+            f"`LABEL text` lines, convert it with {STEP} FILE --out data/test.txt"
         )
     return replace(rows, labels=respelled)
 
@@ -127,10 +140,11 @@ def _line_spans(content: bytes) -> Iterable[tuple[int, int]]:
     return zip(starts.tolist(), ends.tolist(), strict=True)
 
 
-def _check_line(line: bytes, where: str) -> None:
+def _check_line(line: bytes, path: Path, number: int) -> None:
+    where = f"{path}, line {number}"
     if len(line) > MAX_LINE_BYTES:
         raise KnockError(f"{where}: longer than {MAX_LINE_BYTES:,} bytes; split the text")
     try:
         line.decode()
     except UnicodeDecodeError:
-        raise KnockError(f"{where}: not UTF-8; run {STEP} on it with --encoding") from None
+        raise KnockError(f"{where}: not UTF-8; {_remake(path)}, giving the file and its --encoding") from None

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +29,7 @@ class Examples:
     wording_ids: np.ndarray  # (m,) equal for texts that are all but equal
     features: Features
     class_counts: np.ndarray  # (n, K) of X; empty if they would take more room than they save time
+    text_columns: tuple[str, ...] = ()
 
     def matrix(self, counts: bool) -> sparse.Matrix:
         return self.X.binary() if self.has_counts and not counts else self.X
@@ -41,7 +42,16 @@ class Examples:
         """A whole model from theta of (n + 1, 1) for two classes, or (n + 1, K)."""
         theta = theta[:, 0] if theta.shape[1] == 1 else theta
         texts = arrays.without_repeats(np.sort(self.text_ids))
-        return Model(theta.astype(float, copy=False), self.labels, trainer, settings, self.features, texts, **scoring)
+        return Model(
+            theta.astype(float, copy=False),
+            self.labels,
+            trainer,
+            settings,
+            self.features,
+            texts,
+            self.text_columns,
+            **scoring,
+        )
 
     @functools.cached_property
     def copy_numbers(self) -> np.ndarray:
@@ -110,7 +120,7 @@ def load(folder: Path) -> Examples:
         )
     if len(found.X.columns) == 0:
         raise KnockError(f"no text holds any line of {stored.path}, as that recipe reads it; run {features.STEP}")
-    return found
+    return replace(found, text_columns=corpus.read_choices(path).text_columns)
 
 
 def remember(folder: Path, rows: corpus.Corpus, chosen: Features, X: sparse.Matrix) -> Examples:
@@ -139,5 +149,5 @@ def _cached(folder: Path, key: str) -> Examples | None:
 def _cache_key(path: Path, corpus_digest: str, features_digest: str) -> str:
     """Everything that the matrix depends on, the code that builds it included."""
     code = [source.read_bytes() for source in sorted(Path(__file__).parent.glob("*.py"))]
-    facts = [corpus_digest, features_digest, corpus.read_positive(path), unicodedata.unidata_version]
+    facts = [corpus_digest, features_digest, corpus.read_choices(path).positive, unicodedata.unidata_version]
     return files.digest(repr(facts).encode(), *code)

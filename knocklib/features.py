@@ -1,6 +1,7 @@
 """features.txt and features.json: everything that turns a text into a row of the matrix."""
 
 import codecs
+import contextlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ import numpy as np
 
 from knocklib import bundle, files, parallel, sparse, tokens, vocabulary
 from knocklib.families import FAMILIES, Speller
-from knocklib.messages import KnockError
+from knocklib.messages import KnockError, note
 from knocklib.vocabulary import Level, Vocabulary
 
 STEP = "knock72_features.py"
@@ -110,12 +111,23 @@ class FeatureFiles:
 def write(
     folder: Path, found: Vocabulary, settings: dict[str, Any], stop_words: frozenset[str], corpus_digest: str
 ) -> Features:
+    _keep_edited(folder)
     text = found.as_text()
     text_digest = files.digest(text)
     header = {"format": FORMAT, "settings": settings, "stop_words": sorted(stop_words)}
     description = json.dumps(header | {"features": text_digest, "corpus": corpus_digest}, indent=1, ensure_ascii=False)
     files.write_pair(folder / "features.txt", text, folder / "features.json", f"{description}\n".encode())
     return _described(folder, text, text_digest, description.encode()).with_vocabulary(found)
+
+
+def _keep_edited(folder: Path) -> None:
+    """Before step 72 replaces a features.txt that the user has edited, save a copy."""
+    with contextlib.suppress(KnockError):
+        stored = read(folder)
+        if stored.text_digest == stored.written_digest:
+            return
+        files.write_text(folder / "features.edited.txt", stored.text.decode(errors="replace"))
+        note(f"note: your edited features.txt is replaced; a copy is in {folder / 'features.edited.txt'}")
 
 
 def read(folder: Path) -> FeatureFiles:

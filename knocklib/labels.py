@@ -32,16 +32,22 @@ def is_usual(label: str) -> bool:
 def class_of(label: str) -> Decimal | str:
     """Labels with the same key are one class: `1` and `1.0`, or `Positive` and `positive `."""
     number = number_in(label)
-    return unicodedata.normalize("NFKC", label).strip().casefold() if number is None else number
+    is_whole = number is not None and number == number.to_integral_value()  # as codes, 1.1 and 1.10 differ
+    return number if number is not None and is_whole else unicodedata.normalize("NFKC", label).strip().casefold()
 
 
 def in_order(labels: Iterable[str], positive: str | None = None) -> list[str]:
     """Sort distinct labels, numbers by value. Of two, the positive class comes last."""
     ordered = sorted(labels, key=lambda label: (number_in(label) is None, number_in(label) or 0, label))
     if len(ordered) == 2:
-        ordered.sort(key=lambda label: not POSITIVE_WORDS.isdisjoint(label.casefold().split()))
+        ordered.sort(key=_positiveness)
         ordered.sort(key=lambda label: positive is not None and class_of(label) == class_of(positive))
     return ordered
+
+
+def _positiveness(label: str) -> tuple[bool, bool]:
+    words = label.casefold().replace("_", " ").replace("-", " ").split()
+    return {"not", "non", "no"}.isdisjoint(words), not POSITIVE_WORDS.isdisjoint(words)
 
 
 def as_word(label: str) -> str:

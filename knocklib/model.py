@@ -24,6 +24,7 @@ class Model:
     settings: dict[str, Any]  # that script's parameters in effect, without paths
     features: Features
     training_texts: np.ndarray | None  # the sorted `corpus.text_ids` of the training rows
+    text_columns: tuple[str, ...] = ()  # the columns of the training table, if the user chose them
     counts: bool = False  # whether a feature that occurs twice counts twice
     mean_length: float | None = None  # see `length_factors`
 
@@ -76,7 +77,10 @@ def is_in_range(theta: np.ndarray) -> bool:
 
 def write(path: Path, model: Model) -> None:
     features_header, arrays = model.features.packed()
-    header = {name: getattr(model, name) for name in ("labels", "trainer", "settings", "counts", "mean_length")}
+    header = {
+        name: getattr(model, name)
+        for name in ("labels", "trainer", "settings", "text_columns", "counts", "mean_length")
+    }
     header |= {"format": FORMAT, "features": features_header}
     bundle.write(path, header, [model.theta, np.asarray(model.training_texts), *arrays])
 
@@ -132,6 +136,7 @@ def _whole_model(path: Path, header: dict[str, Any], arrays: list[np.ndarray]) -
         settings=dict(header["settings"]),
         features=features.unpacked(header["features"], arrays[2:]),
         training_texts=arrays[1].view(np.uint64).ravel(),
+        text_columns=tuple(map(str, header["text_columns"])),
         counts=bool(header["counts"]),
         mean_length=mean_length,
     )

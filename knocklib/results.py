@@ -60,11 +60,12 @@ def write(
     """
     spelled = labels.as_field
     content = "".join([f"{spelled(true)}\t{spelled(guess)}\t{chance!r}\n" for true, guess, chance in rows]).encode()
+    path, home = source.path.resolve(), folder.resolve()  # a folder that is moved whole still finds its own files
     description = {
         "format": FORMAT,
         "labels": classes,
         "positive": classes[1] if len(classes) == 2 else None,
-        "file": str(source.path.resolve()),
+        "file": str(path.relative_to(home) if path.is_relative_to(home) else path),
         "file_digest": source.digest,
         "rows": kind,
         "seen_in_training": seen,
@@ -104,7 +105,9 @@ def _origin(path: Path, content: bytes) -> Origin | None:
         classes, kind = [str(label) for label in facts["labels"]], facts["rows"]
         fits = facts["format"] == FORMAT and facts["result_digest"] == files.digest(content)
         if fits and kind in (TRAINING, TEST, OUT_OF_FOLD):
-            return Origin(classes, kind, int(facts["seen_in_training"]), Path(facts["file"]), facts["file_digest"])
+            return Origin(
+                classes, kind, int(facts["seen_in_training"]), path.parent / facts["file"], facts["file_digest"]
+            )
     note(printable(f"note: {companion} does not describe {path}, so it is ignored; {STEP} writes both"))
     return None
 

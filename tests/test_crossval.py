@@ -106,9 +106,9 @@ def test_repeated_texts_leak_only_through_plain_folds(tmp_path, capsys):
 
 
 def test_the_models_trainer_and_positive_class_are_kept(tmp_path, capsys):
-    corpus.write_positive(tmp_path / "sentiment.txt", "-1")
+    corpus.write_choices(tmp_path / "sentiment.txt", corpus.Choices("-1"))
     assert run(knock73b_dotprodnb, featurised(tmp_path, reviews(), *WORDS), "--epochs", 2) == 0
-    corpus.write_positive(tmp_path / "sentiment.txt", None)
+    corpus.write_choices(tmp_path / "sentiment.txt", corpus.Choices())
     scores, err = validated(tmp_path, capsys)
     assert scores["positive"] == "-1" and scores["accuracy"] > 0.8 and "knock73b_dotprodnb.py" in err
 

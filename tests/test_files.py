@@ -158,6 +158,12 @@ def test_a_new_corpus_is_not_trained_from_the_old_cache(folder, capsys):
     assert "knock72_features.py is due" in capsys.readouterr().err
 
 
+def test_step_72_keeps_a_copy_of_edited_features(folder):
+    (folder / "features.txt").write_text("w1\nw2\n")
+    assert made_up.run(knock72_features, folder) == 0
+    assert (folder / "features.edited.txt").read_text() == "w1\nw2\n"
+
+
 def test_an_input_is_no_output(folder):
     assert "inputs" in refusal(73, "--dir", folder, "--out", folder / "sentiment.txt")
 

@@ -136,6 +136,29 @@ def test_a_table_keeps_its_cells_and_gains_no_formula(three, tmp_path):
     assert "--output" in refusal(74, "--dir", three, "--output", tmp_path / "out.csv", "text")
 
 
+def test_a_table_is_read_by_the_columns_of_training(tmp_path):
+    lines = ["subject,body,label", *(f"{text},Sent from my phone as ever,{label}" for label, text in reviews())]
+    (tmp_path / "old.csv").write_text("\n".join(lines))
+    knock(70, tmp_path / "old.csv", "--dir", tmp_path, "--text-column", "subject", "--text-column", "body")
+    assert made_up.run(knock72_features, tmp_path, "--recipe", "best") == 0
+    trained(tmp_path, *NBPLUS)
+    flags = ["--dir", tmp_path, "--input", "-"]
+    found = knock(74, *flags, stdin="Body,Subject\nSent from my desk,c0x1 c0x2\nSent from my desk,c1x1 c1x2\n").stdout
+    assert [row[2] for row in csv.reader(found.splitlines())] == ["label", "-1", "+1"]
+    assert "subject + body" in refusal(74, *flags, stdin="title,text\nc0x1,c0x2 w1\n")
+
+
+def test_one_column_under_a_name_of_its_own(two, tmp_path):
+    (tmp_path / "new.csv").write_text("Kommentar\nc1x1 c1x2\nc0x1 c0x2\n")
+    assert knock(74, "--dir", two, "--input", tmp_path / "new.csv").stdout.startswith("Kommentar,label,probability\n")
+    assert ".csv" in refusal(74, "--dir", two, "--input", tmp_path / "new.csv", "--output", tmp_path / "out.xlsx")
+
+
+@pytest.mark.parametrize("pair", [("not good", "good"), ("not spam", "Spam"), ("non-toxic", "abusive"), ("-1", "+1")])
+def test_a_negated_label_is_not_the_positive_class(pair):
+    assert labels.in_order(pair) == labels.in_order(pair[::-1]) == list(pair)
+
+
 def test_step_76_agrees_with_74_and_reports_what_spoils_a_score(two, tmp_path):
     rows = [*reviews(3, ("very bad", "very good")), ("VERY GOOD", "c1x1 new"), ("so so", "w1 new")]
     done = knock(76, made_up.write(tmp_path / "test.txt", rows), "--dir", tmp_path, "--theta", two / "theta.npy")

@@ -48,7 +48,7 @@ def make(tmp_path):
         pytest.skip("make is not installed")
     for path in [*SCRIPTS, ROOT / "Makefile", ROOT / "requirements.txt"]:
         shutil.copy(path, tmp_path)
-    for name in ("knocklib", "tabular"):
+    for name in ("knocklib", "make", "tabular"):
         shutil.copytree(ROOT / name, tmp_path / name)
     (tmp_path / ".venv").mkdir()
     (tmp_path / ".venv/.requirements").touch()
@@ -83,7 +83,12 @@ def test_make_remembers_the_source_and_keeps_a_corpus_that_is_not_its_own(make, 
     assert own.read_bytes() == before
     assert make(f"SOURCE={source.name}", "OPTIONS=--test-fraction 0.2", "RECIPE=lecture") == [70, 72, 73, 76, 77, 74]
     assert make("data/theta.npy") == []
-    source.touch()
+    made_up.write(source, made_up.reviews(seed=2))
+    os.utime(source, (0, 0))
     assert make("data/theta.npy") == [70, 72, 73]
     assert own.read_text().count("\n") == 96
     assert '"lecture"' in (tmp_path / "data/features.json").read_text()
+    assert make("OPTIONS=", "RECIPE=") == [70, 72, 73, 78, 74]
+    assert not (tmp_path / "data/test.txt").exists()
+    source.unlink()
+    assert make() == [74]

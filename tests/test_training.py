@@ -111,11 +111,8 @@ def test_evidence_is_what_naive_bayes_says_without_the_text(tmp_path, classes):
         np.testing.assert_allclose(evidence[i, 0], expected - expected.mean() * (len(classes) > 2), atol=1e-4)
 
 
-@pytest.mark.parametrize("classes", [TWO, THREE])
-@pytest.mark.parametrize("name", ["logistic", "nbsvm"])
+@pytest.mark.parametrize(("name", "classes"), [("logistic", TWO), ("logistic", THREE), ("nbsvm", TWO)])
 def test_converged_weights_agree_with_scikit_learn(tmp_path, classes, name):
-    if (name, classes) == ("nbsvm", THREE):
-        pytest.skip("scikit-learn cannot scale features class by class")
     data = examples.load(featurised(tmp_path, reviews(60, classes), *WORDS))
     X, r = dense(data.X), 1.0
     if name == "nbsvm":

@@ -81,6 +81,9 @@ def _rows_inside(whole: Any) -> list[Any] | None:
     """The rows of an object that holds a table: an API's `{"data": [...]}`, or one of pandas' layouts."""
     if not isinstance(whole, dict):
         return None
+    inner = [value for value in whole.values() if isinstance(value, dict | list)]
+    if len(inner) == 1 and isinstance(inner[0], dict) and any(map(_is_records, inner[0].values())):
+        return _rows_inside(inner[0])
     columns = list(whole.values())
     lists = [column for column in columns if isinstance(column, list) and column]
     tables = [rows for rows in lists if all(isinstance(row, dict | list) for row in rows)]
@@ -97,6 +100,10 @@ def _rows_inside(whole: Any) -> list[Any] | None:
             return columns
         return [{key: column[row] for key, column in whole.items()} for row in columns[0]]
     return None
+
+
+def _is_records(value: Any) -> bool:
+    return isinstance(value, list) and len(value) > 1 and all(isinstance(row, dict) for row in value)
 
 
 def _fields(name: str, number: int, value: Any) -> dict[str, str]:

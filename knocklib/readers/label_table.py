@@ -10,6 +10,7 @@ from pathlib import Path
 
 from knocklib.messages import KnockError, note, printable, progress
 from knocklib.readers import streams, tables
+from knocklib.readers.columns import words_in
 from knocklib.readers.delimited import Row, quoted
 from knocklib.readers.tables import Form, Options, Table
 
@@ -28,6 +29,7 @@ def label_table(
     encoding: str,
     separator: str | None,
     header: bool | None,
+    trained_on: tuple[str, ...] = (),
 ) -> int:
     """Write the labelled table as UTF-8, and return the number of rows. `-` is stdin or stdout."""
     output = output or streams.STANDARD_STREAM
@@ -36,9 +38,10 @@ def label_table(
     name, count = streams.name_of(source), 0
     with streams.reading(source) as stream:
         table = tables.open_table(name, stream, Options(encoding, separator, header, text_columns), has_labels=False)
+        _check_suffix(table, output)
         writer = _Writer(
             table,
-            text_places=_text_places(table, text_columns),
+            text_places=_text_places(table, text_columns or _as_in_training(table, trained_on)),
             names=_free_names(table.columns.names if table.form is Form.JSON or table.header else []),
             separator=table.separator or tables.SEPARATOR_BY_SUFFIX.get(tables.suffix_of(output.name), "\t"),
         )
@@ -90,6 +93,28 @@ class _Writer:
         else:
             own = separator.join(quoted(cell, separator) for cell in tables.fitted(self.table, row, self.text_places))
         return f"{own}{separator}{quoted(label, separator)}{separator}{quoted(probability, separator)}{line_end}"
+
+
+def _as_in_training(table: Table, trained_on: tuple[str, ...]) -> tuple[str, ...]:
+    """The training table's text columns, if this one has them by name. Numbers do not carry over."""
+    names = [words_in(name) for name in table.columns.names]
+    if all(not name.isdecimal() and words_in(name) in names for name in trained_on):
+        return trained_on
+    if len(trained_on) > 1 and len(names) > 1:
+        raise KnockError(
+            f"{table.columns.source}: the model's texts joined the columns {' + '.join(trained_on)}; "
+            "name this table's with --text-column"
+        )
+    return ()
+
+
+def _check_suffix(table: Table, output: Path) -> None:
+    """The output keeps the input's format, so its name must not promise another."""
+    suffix, is_json = tables.suffix_of(output.name), table.form is Form.JSON
+    others = (".csv", ".tsv") if is_json else (".json", ".jsonl", ".ndjson")
+    if suffix in (*others, ".xlsx", ".xls", ".ods", ".parquet"):
+        own = ".json or .jsonl" if is_json else ".csv or .tsv"
+        raise KnockError(f"{output}: the labelled table has the input's format; give --output a name ending in {own}")
 
 
 def _text_places(table: Table, text_columns: tuple[str, ...]) -> list[int]:

@@ -105,7 +105,10 @@ def open_table(name: str, file: IO[bytes], options: Options, *, has_labels: bool
     if form is Form.PLAIN and suffix_of(name) in SEPARATOR_BY_SUFFIX:  # one column, whose cells may be quoted
         form, reading = Form.DELIMITED, _Reading(SEPARATOR_BY_SUFFIX[suffix_of(name)], 1)
     if reading.width == 1 and head:
-        reading = replace(reading, header=0 if _is_lone_header(head[0], options) else None)
+        # In a spreadsheet's one column, a single word above sentences names it.
+        is_name = form is Form.DELIMITED and options.header is None and head[0].strip().strip('"').isidentifier()
+        has_header = _is_lone_header(head[0], options) or (is_name and _mostly([" " in line for line in head[1:]]))
+        reading = replace(reading, header=0 if has_header else None)
     if form is not Form.DELIMITED:
         return _line_table(name, form, lines, options, mark)
     rows = delimited.records(name, lines, reading.separator, first_number, _repeated_cells(head, reading.separator))
