@@ -45,7 +45,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 # The rest of `best` and `fast` follows the corpus's size, in megabytes up to which each line holds.
 # Rare features and runs of letters pay in a small corpus; a huge one has no need of its costliest features.
-WORD_FAMILIES = "words,first,last,negated,opening,prefix"
+WORD_FAMILIES = "words,first,last,opening,prefix"
 BY_SIZE: dict[float, dict[str, Any]] = {
     3: {"ngrams": 3, "min_count": 1, "families": f"{WORD_FAMILIES},skip,char3,char4"},
     16: {"ngrams": 4, "min_count": 2, "families": f"{WORD_FAMILIES},skip,char4"},
@@ -58,11 +58,13 @@ WEIGHT_BUDGET = 40_000_000  # features x classes
 def suited_to(rows: corpus.Corpus) -> dict[str, Any]:
     megabytes = sum(map(len, rows.texts)) / 1e6
     defaults = next(defaults for limit, defaults in BY_SIZE.items() if megabytes <= limit)
-    return defaults | {"max_features": WEIGHT_BUDGET // len(rows.labels)}
+    # A few classes may be opinions, which "not" turns round. Many are topics, which a negated word still names.
+    chosen = defaults["families"] + ",negated" * (len(rows.labels) <= 5)
+    return defaults | {"families": chosen, "max_features": WEIGHT_BUDGET // len(rows.labels)}
 
 
 def chosen_families(listed: str) -> list[str]:
-    names = {name.strip() for name in listed.split(",")}
+    names = set(families.listed_in(listed))
     if unknown := sorted(names - set(FAMILIES)):
         raise KnockError(f"--families: there is no family {unknown[0]!r}; choose from {', '.join(FAMILIES)}")
     return [name for name in FAMILIES if name in names]
@@ -129,7 +131,7 @@ def tokenised(
     tokeniser = tokens.Tokeniser(settings["recipe"], stop_words)
     found = parallel.each(tokeniser.tokenise, blocks, "reading")
     terms = families.terms_of(tokeniser.words, names)
-    speller = families.Speller(tokeniser.words, families.TermNumbers(terms), names)
+    speller = families.Speller(tokeniser.words, families.TermNumbers(terms), names, negation="negated" in names)
     searches = parallel.each(lambda block: searches_of(speller.streams(block), len(terms) + 1), found)
     return terms, searches, list(map(len, blocks))
 

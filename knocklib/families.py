@@ -76,8 +76,8 @@ class Family(NamedTuple):
     stride: int = 1  # the distance between a feature's terms
 
 
-# Most families leave negated words out, or their many votes for the "good" in "not good" would outweigh the few
-# that see the "not".
+# When `negated` is chosen, most other families leave negated words to it. Otherwise their many votes for the "good"
+# in "not good" would outweigh the few that see the "not".
 FAMILIES = {
     WORDS: Family(negated=None),
     "char3": Family(spell=letter_grams(3)),
@@ -89,6 +89,11 @@ FAMILIES = {
     "prefix": Family(spell=prefix),
     "skip": Family(sizes=(2,), stride=2),
 }
+
+
+def listed_in(families: str) -> list[str]:
+    """The names in step 72's --families."""
+    return [name.strip() for name in families.split(",")]
 
 
 class Stream(NamedTuple):
@@ -125,8 +130,8 @@ class TermNumbers:
 class Speller:
     """Turns a tokeniser's tokens into each family's stream of term numbers. It spells each word only once."""
 
-    def __init__(self, words: list[str], numbers: TermNumbers, families: Iterable[str]) -> None:
-        self.words, self.numbers, self.families = words, numbers, list(families)
+    def __init__(self, words: list[str], numbers: TermNumbers, families: Iterable[str], negation: bool) -> None:
+        self.words, self.numbers, self.families, self.negation = words, numbers, list(families), negation
         self._lock = threading.Lock()
         empty = np.empty(0, np.int32)
         self._terms, self._scope = empty, np.empty(0, np.int8)  # for each word
@@ -137,15 +142,15 @@ class Speller:
         with self._lock:
             self._learn(self.words[len(self._terms) :])
         rows = np.repeat(np.arange(len(tokens.bounds) - 1, dtype=np.int16), np.diff(tokens.bounds))
-        is_negated = functools.cache(lambda: in_negation(tokens, self._scope))
+        is_negated = in_negation(tokens, self._scope) if self.negation else np.zeros(len(rows), bool)
 
         @functools.cache
         def picked(part: Callable[[np.ndarray], np.ndarray] | None, negated: bool) -> tuple[np.ndarray, np.ndarray]:
             if part is None:
-                positions = np.flatnonzero(is_negated() == negated)
+                positions = np.flatnonzero(is_negated == negated)
             else:
                 positions = part(tokens.bounds)
-                positions = positions.compress(is_negated().take(positions) == negated)
+                positions = positions.compress(is_negated.take(positions) == negated)
             return tokens.ids.take(positions), rows.take(positions)
 
         def stream(name: str) -> Stream:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from knocklib import bundle, files, parallel, sparse, tokens, vocabulary
-from knocklib.families import FAMILIES, Speller
+from knocklib.families import FAMILIES, Speller, listed_in
 from knocklib.messages import KnockError, note
 from knocklib.vocabulary import Level, Vocabulary
 
@@ -35,7 +35,8 @@ class Features:
     def block_matrix(self, texts: Sequence[bytes], counts: bool) -> sparse.Matrix:
         if not self._reader or self._reader[0][0].footprint > MOST_BYTES_OF_WORDS:
             fresh = tokens.Tokeniser(self.settings["recipe"], self.stop_words)
-            self._reader[:] = [(fresh, Speller(fresh.words, self.vocabulary.term_numbers, self.vocabulary.levels))]
+            numbers, negation = self.vocabulary.term_numbers, "negated" in listed_in(str(self.settings.get("families")))
+            self._reader[:] = [(fresh, Speller(fresh.words, numbers, self.vocabulary.levels, negation))]
         tokeniser, speller = self._reader[0]
         searches = vocabulary.searches_of(speller.streams(tokeniser.tokenise(texts)), self.vocabulary.radix)
         return self.vocabulary.matrix(searches, len(texts), counts)

@@ -71,7 +71,7 @@ def letters(words, size):
 def features(text, recipe, longest, families, stop_words=()):
     """Every occurrence of every feature, by its line in features.txt."""
     words = tokens(text, recipe, stop_words)
-    marked = list(zip(words, are_negated(words), strict=True))
+    marked = list(zip(words, are_negated(words) if "negated" in families else [False] * len(words), strict=True))
 
     def plain(part):
         return [word for word, is_negated in part if not is_negated]
