@@ -91,8 +91,8 @@ def cross_entropy(z: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 def scores(w: Weights, scale: np.ndarray, batch: Batch) -> np.ndarray:
-    z = w.bias + np.einsum("mfk,f->mk", batch.evidence, w.trust) + batch.length_factor * (batch.X @ (scale * w.u))
-    return z - batch.handicap
+    trusted = np.einsum("mfk,f->mk", batch.evidence, w.trust) if len(w.trust) else 0
+    return w.bias + trusted + batch.length_factor * (batch.X @ (scale * w.u)) - batch.handicap
 
 
 def cost(w: Weights, scale: np.ndarray, batch: Batch) -> float:

@@ -39,17 +39,14 @@ class Matrix:
 
     def transposed_times(self, values: np.ndarray) -> np.ndarray:
         """(m, n).T @ (m, k)"""
-        if values.shape[1] > 1 or "_transposed" in vars(self):
+        if values.shape[1] > 1:
             return self._transposed @ values
         sums = np.zeros(self.width, values.dtype)
         np.add.at(sums, self.columns.astype(np.intp), np.repeat(values[:, 0], self.lengths))
         return sums[:, None]
 
     def for_many_products(self) -> "Matrix":
-        """The same matrix, rearranged at a cost that tens of products pay back."""
-        ready = Matrix(self.bounds, self.columns.astype(np.intp), self.width)
-        ready._transposed  # noqa: B018
-        return ready
+        return _Reused(self.bounds, self.columns.astype(np.intp), self.width)
 
     def column_sums(self) -> np.ndarray:
         return np.bincount(self.columns, minlength=self.width)
@@ -116,6 +113,33 @@ class Matrix:
                 columns = self.columns.take(self.bounds.take(rows) + steps, mode="clip")
                 rectangles.append((rows, columns, np.flatnonzero(steps >= self.lengths.take(rows))))
         return rectangles
+
+
+class _Reused(Matrix):
+    """Keeps each entry's row, in row order and in column order: a cost that tens of products pay back.
+
+    Each product goes through the entries in the order in which neighbours add to different sums, so none waits.
+    """
+
+    def __matmul__(self, weights: np.ndarray) -> np.ndarray:
+        return super().__matmul__(weights) if weights.shape[1] > 1 else _scattered(*self._by_column, weights, len(self))
+
+    def transposed_times(self, values: np.ndarray) -> np.ndarray:
+        return self._transposed @ values if values.shape[1] > 1 else _scattered(*self._by_row, values, self.width)
+
+    @functools.cached_property
+    def _by_row(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.repeat(np.arange(len(self)), self.lengths), self.columns
+
+    @functools.cached_property
+    def _by_column(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.repeat(np.arange(self.width), self._transposed.lengths), self._transposed.columns
+
+
+def _scattered(sources: np.ndarray, targets: np.ndarray, values: np.ndarray, size: int) -> np.ndarray:
+    sums = np.zeros(size, values.dtype)
+    np.add.at(sums, targets, values[:, 0].take(sources, mode="wrap"))
+    return sums[:, None]
 
 
 def stacked(blocks: Sequence[Matrix]) -> Matrix:
