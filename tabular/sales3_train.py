@@ -291,7 +291,7 @@ def fit(train: pl.DataFrame, valid: pl.DataFrame, roles: Roles, params: Params) 
             costs = pool.map(lambda learner: train_epoch(learner, layout, rows, spread, params), learners)
             cost = sum(progress(costs, f"epoch {epoch}", len(learners))) / len(learners)
             if not np.isfinite(cost):
-                raise KnockError("the cost is no longer finite; lower --learning-rate")
+                raise KnockError("the cost rose beyond all bounds; lower --learning-rate")
             if baseline is not None or epoch == params.epochs:
                 errors = spread * (recent.wanted - mean_output(thetas, layout, recent.codes, recent.numbers))
                 levels = usual + recent_drift(recent.codes[:, 0], errors, recent.ages, len(usual), params.huber)
