@@ -1,7 +1,6 @@
 """features.txt and features.json: everything that turns a text into a row of the matrix."""
 
 import codecs
-import contextlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -123,11 +122,13 @@ def write(
 
 def _keep_edited(folder: Path) -> None:
     """Before step 72 replaces a features.txt that the user has edited, save a copy."""
-    with contextlib.suppress(KnockError):
+    try:
         stored = read(folder)
-        if stored.text_digest == stored.written_digest:
-            return
-        files.write_text(folder / "features.edited.txt", stored.text.decode(errors="replace"))
+    except KnockError:
+        return
+    if stored.text_digest != stored.written_digest:
+        with files.replacing(folder / "features.edited.txt") as file:
+            file.write(stored.text)
         note(f"note: your edited features.txt is replaced; a copy is in {folder / 'features.edited.txt'}")
 
 

@@ -1,7 +1,9 @@
 """Missing, damaged, stale and half-written files."""
 
 import contextlib
+import errno
 import io
+import os
 import pickle
 import shutil
 import signal
@@ -162,6 +164,20 @@ def test_step_72_keeps_a_copy_of_edited_features(folder):
     (folder / "features.txt").write_text("w1\nw2\n")
     assert made_up.run(knock72_features, folder) == 0
     assert (folder / "features.edited.txt").read_text() == "w1\nw2\n"
+
+
+def test_edited_features_stay_if_their_copy_cannot_be_written(folder, monkeypatch):
+    replace = os.replace
+
+    def fail_on_the_copy(source, target):
+        if target.name == "features.edited.txt":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        replace(source, target)
+
+    (folder / "features.txt").write_text("w1\nw2\n")
+    monkeypatch.setattr(os, "replace", fail_on_the_copy)
+    assert made_up.run(knock72_features, folder) == 2
+    assert (folder / "features.txt").read_text() == "w1\nw2\n"
 
 
 def test_an_input_is_no_output(folder):
