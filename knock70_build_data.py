@@ -218,7 +218,8 @@ def split(rows: Rows, fraction: float, seed: int) -> tuple[Rows, Rows]:
     if not is_held.any():
         raise KnockError(f"--test-fraction {fraction} leaves no row to test on; raise it, or add distinct texts")
     if untested := np.setdiff1d(rows.y, rows.y[is_held]).tolist():
-        counts = {rows.labels[label]: int(np.count_nonzero(rows.y == label)) for label in untested}
+        sizes_by_label = corpus.class_sizes(rows.labels, rows.y)
+        counts = {rows.labels[label]: sizes_by_label[rows.labels[label]] for label in untested}
         note(printable(f"note: too rare to have a test row, so step 78 scores them better: {labels.listed(counts)}"))
     return rows.where(~is_held), rows.where(is_held)
 

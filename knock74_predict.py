@@ -77,7 +77,7 @@ def explained(trained: Model, texts: Sequence[bytes]) -> tuple[np.ndarray, list[
     """
     X = trained.features.block_matrix(texts, trained.counts)
     scores, factors = trained.scores_of(X), model.length_factors(X, trained.mean_length)
-    theta = trained.theta.reshape(len(trained.theta), -1)
+    theta = trained.weights
     names = np.array(trained.features.vocabulary.names(X.columns), object)
     explanations = []
     for row, k in enumerate(scores.argmax(axis=1).tolist()):

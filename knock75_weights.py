@@ -45,11 +45,6 @@ def largest(values: np.ndarray, most: int) -> np.ndarray:
     return found[np.argsort(-values[found], kind="stable")[:most]]
 
 
-def as_columns(trained: Model) -> np.ndarray:
-    """theta as (n + 1, k), where k is 1 for two classes."""
-    return trained.theta.reshape(len(trained.theta), -1)
-
-
 def centred(weights: np.ndarray) -> np.ndarray:
     """Softmax ignores whatever a feature adds to every class alike."""
     return weights - weights.mean(axis=1, keepdims=True)
@@ -61,7 +56,7 @@ def shown_names(trained: Model, columns: np.ndarray) -> list[str]:
 
 def heaviest(trained: Model, most: int) -> Iterator[str]:
     """A list for each class of the features that speak most for it."""
-    weights = as_columns(trained)[1:]
+    weights = trained.weights[1:]
     is_binary = weights.shape[1] == 1
     weights = np.hstack([weights, weights]) if is_binary else centred(weights)
     tops = [largest(-column if is_binary and c == 0 else column, most) for c, column in enumerate(weights.T)]
@@ -92,7 +87,7 @@ def every_weight(trained: Model) -> Iterator[str]:
     """Blocks of lines that change only where the model does, so that any diff tool can compare them."""
     facts = settings_in(trained) | {"stop words": " ".join(sorted(trained.features.stop_words)) or None}
     yield "\n".join(printable(f"# {name}: {spelled(value)}") for name, value in facts.items() if value is not None)
-    weights = as_columns(trained)
+    weights = trained.weights
     headings = [printable(labels.as_field(label)) for label in trained.labels[-weights.shape[1] :]]
     yield "# " + "\t".join([*headings, "feature"])
     yield "\t".join([*map(repr, weights[0].tolist()), "(bias)"])
@@ -121,7 +116,7 @@ def picked(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def weights_for(trained: Model, classes: list[str], centre: bool) -> np.ndarray:
     """(n + 1, k) the weights that decide among these classes; of two, the second's lead over the first."""
-    weights, wanted = as_columns(trained), class_numbers(classes, trained.labels)
+    weights, wanted = trained.weights, class_numbers(classes, trained.labels)
     if weights.shape[1] == 1:
         return weights if wanted[1] == 1 else -weights
     if len(classes) == 2:
@@ -215,7 +210,7 @@ def moved_weights(old: Model, new: Model, in_old: np.ndarray, params: Params) ->
 
 def unshared(title: str, trained: Model, columns: np.ndarray, most: int) -> str:
     """The heaviest of the features that only this model has."""
-    weights = as_columns(trained)[1:].take(columns, axis=0)
+    weights = trained.weights[1:].take(columns, axis=0)
     title += f": {len(columns):,}"
     if weights.shape[1] == 1:
         title += printable(f" (+ is towards {trained.labels[1]})")

@@ -58,7 +58,7 @@ def run(params: Params) -> None:
     kind = results.TRAINING if seen == len(true) else results.TEST
     if kind == results.TEST and seen:
         note(f"note: {seen:,} of these {len(true):,} texts are also training texts")
-    counts = zip(rows.labels, np.bincount(rows.y).tolist(), strict=True)
+    counts = corpus.class_sizes(rows.labels, rows.y).items()
     if unknown := {label: count for label, count in counts if label not in trained.labels}:
         note(printable(f"note: labels that training never saw count as wrong: {labels.listed(unknown)}"))
     results.write(params.dir, zip(true, predicted, chances.tolist(), strict=True), trained.labels, rows, kind, seen)

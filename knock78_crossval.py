@@ -227,7 +227,7 @@ def out_of_fold(rows: Corpus, trained: Model, fold_of_row: np.ndarray, params: P
             steps.stop()
             pool.shutdown(cancel_futures=True)
     if experiment.too_rare:
-        counts = dict(zip(rows.labels, np.bincount(rows.y).tolist(), strict=True))
+        counts = corpus.class_sizes(rows.labels, rows.y)
         rare = labels.listed({label: counts[label] for label in experiment.too_rare})
         note(printable(f"note: some classes have too few texts to be learnt in every fold: {rare}"))
     for warning in sorted(steps.warnings):

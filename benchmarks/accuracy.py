@@ -14,11 +14,11 @@ import numpy as np
 
 from benchmarks.contestants import CONTESTANTS, CORPORA, accuracy, built, results_in
 from benchmarks.measure import print_table
-from knocklib import parallel
+from knocklib import metrics, parallel
 from knocklib.cli import param, run_step
 from knocklib.messages import note
 
-FOLDS, BINS = 10, 20
+FOLDS = 10
 EVERYWHERE = ("default", "`fast`", "scikit-learn TF-IDF", "scikit-learn NBSVM", "fastText")
 
 
@@ -40,10 +40,8 @@ def splits(folder: Path) -> list[Path]:
 
 
 def calibration_error(results: list[list[str]]) -> float:
-    """The mean gap between probability and accuracy, over bins of equal width."""
-    chances = np.array([float(row[2]) for row in results])
-    gaps = chances - np.array([row[0] == row[1] for row in results])
-    return float(np.abs(np.bincount(np.minimum(chances * BINS, BINS - 1).astype(int), gaps)).sum() / len(results))
+    is_right = np.array([row[0] == row[1] for row in results])
+    return metrics.calibration_of(np.array([float(row[2]) for row in results]), is_right).error
 
 
 def run(params: Params) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from knocklib import bayes, labels, parallel
+from knocklib import bayes, corpus, labels, parallel
 from knocklib.examples import Examples
 from knocklib.messages import KnockError
 from knocklib.model import length_factors
@@ -106,7 +106,7 @@ def class_weights(data: Examples, asked: Sequence[str]) -> np.ndarray:
         elif labels.class_of(label) in classes and 1e-6 <= number <= 1e6:
             weights[classes.index(labels.class_of(label))] *= number
         else:
-            known = labels.listed(dict(zip(data.labels, np.bincount(data.y).tolist(), strict=True)))
+            known = labels.listed(corpus.class_sizes(data.labels, data.y))
             raise KnockError(
                 f"--class-weight {item}: give `balanced`, or LABEL=WEIGHT (1e-6 to 1e6) for one of {known}"
             )

@@ -48,6 +48,10 @@ def one_line(text: str) -> str:
     return text.replace("\r\n", " ").replace("\r", " ").replace("\n", " ")
 
 
+def class_sizes(classes: Sequence[str], y: np.ndarray) -> dict[str, int]:
+    return dict(zip(classes, np.bincount(y, minlength=len(classes)).tolist(), strict=True))
+
+
 def text_ids(texts: Sequence[bytes]) -> np.ndarray:
     """(m,) a 64-bit hash of each text. Texts that differ only in the spaces round them count as the same."""
     return np.frombuffer(b"".join([hashlib.sha256(text.strip()).digest()[:8] for text in texts]), "<u8")

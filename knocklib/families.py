@@ -69,9 +69,7 @@ def letter_grams(size: int) -> Callable[[str], list[str]]:
 class Family(NamedTuple):
     sizes: tuple[int, ...] = (1,)  # how many terms a feature has; --ngrams sets this for the words
     part: Callable[[np.ndarray], np.ndarray] | None = None  # its positions, from the texts' bounds; None is all
-    negated: bool | None = (
-        False  # whether it takes the words in a negation's scope or the others; None is all, as they are
-    )
+    negated: bool | None = False  # whether it takes the negated words or the others; None is all
     spell: Callable[[str], list[str]] | None = None  # the terms that stand for a word; None is the word itself
     stride: int = 1  # the distance between a feature's terms
 

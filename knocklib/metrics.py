@@ -25,7 +25,10 @@ class Calibration(NamedTuple):
 
 
 def calibration(found: Results) -> Calibration:
-    probability, is_right = found.probability[found.is_answered], found.is_right[found.is_answered]
+    return calibration_of(found.probability[found.is_answered], found.is_right[found.is_answered])
+
+
+def calibration_of(probability: np.ndarray, is_right: np.ndarray) -> Calibration:
     bins = np.linspace(0, 1, CALIBRATION_BINS + 1)[1:-1].searchsorted(probability)
     rows = np.bincount(bins)
     used = rows > 0

@@ -28,6 +28,11 @@ class Model:
     counts: bool = False  # whether a feature that occurs twice counts twice
     mean_length: float | None = None  # see `length_factors`
 
+    @property
+    def weights(self) -> np.ndarray:
+        """theta as (n + 1, k), where k is 1 for two classes."""
+        return self.theta.reshape(len(self.theta), -1)
+
     def scores(self, texts: Sequence[bytes]) -> np.ndarray:
         """(m, 1), the positive class's log-odds; or (m, K), for softmax."""
 
@@ -46,8 +51,7 @@ class Model:
         )
 
     def scores_of(self, X: Matrix) -> np.ndarray:
-        theta = self.theta.reshape(len(self.theta), -1)
-        return theta[0] + length_factors(X, self.mean_length) * (X @ theta[1:])
+        return self.weights[0] + length_factors(X, self.mean_length) * (X @ self.weights[1:])
 
 
 def chosen_classes(probabilities: np.ndarray, threshold: float | None) -> np.ndarray:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from knocklib.corpus import MAX_LINE_BYTES
 from knocklib.messages import KnockError
+from knocklib.readers.streams import check_encoding
 
 BAD_BYTES = "\udcff"  # marks where decoding failed, so that the lines before it are still answered
 CHUNK_BYTES = 1 << 16
@@ -19,10 +20,7 @@ MOST_LINES = 32_768  # short lines must not make a batch's answers large
 
 def batches(encoding: str) -> Iterator[list[bytes]]:
     """The lines that have arrived so far, as UTF-8 without their line ends."""
-    try:
-        io.TextIOWrapper(io.BytesIO(), encoding)
-    except LookupError:
-        raise KnockError(f"--encoding: there is no text encoding called {encoding}") from None
+    check_encoding(encoding)
     codecs.register_error("mark", lambda error: (BAD_BYTES, getattr(error, "end", 0)))
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("mark"), translate=True)
     unfinished, count = b"", 0
