@@ -16,7 +16,7 @@ ENV := $(VENV)/.requirements
 TABULAR_ENV := $(VENV)/.extra-tabular
 FIRST_SOURCE := sample
 MEMORY := $(DIR)/.make
-LIBRARY := $(wildcard knocklib/*.py)
+LIBRARY := $(wildcard knocklib/*.py knocklib/*/*.py knocklib/*/*/*.py)
 STEP = $(PYTHON) $(wildcard knock$(1)_*.py) --dir $(DIR)
 PREDICT = printf '%s "%s"\n' '$(call STEP,74)' "$$KNOCK_TEXT"; $(call STEP,74) -- "$$KNOCK_TEXT"
 

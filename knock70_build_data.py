@@ -19,16 +19,18 @@ from pathlib import Path
 
 import numpy as np
 
-from knocklib import cli, corpus, download, files, labels
-from knocklib.cli import param
-from knocklib.messages import KnockError, note, printable, progress
-from knocklib.readers import examples, layout, streams
-from knocklib.readers.layout import Group
-from knocklib.readers.tables import ASCII_SPACE, Options
+from knocklib import cli
+from knocklib.base import files
+from knocklib.base.messages import KnockError, note, printable, progress
+from knocklib.cli import Checked, param
+from knocklib.formats import corpus, labels
+from knocklib.sources import download, examples, layout, streams
+from knocklib.sources.layout import Group
+from knocklib.sources.tables import ASCII_SPACE, Options
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     sources: tuple[str, ...] = param(
         ("sample",),
         "sample, polarity, imdb, files, folders, archives, or - for stdin",
@@ -51,7 +53,7 @@ class Params:
     dir: Path = param(Path("data"), "folder of the pipeline's files")
 
 
-SAMPLE = Path(corpus.__file__).with_name("sample.txt")
+SAMPLE = Path(corpus.__file__).parent.with_name("sample.txt")
 OUTPUT_NAMES = ("sentiment.txt", "test.txt", "sentiment.json")
 MOVIE_LABELS = {"pos": "+1", "neg": "-1"}
 TOTALS = ("total", "totals", "grand total", "sum")

@@ -10,13 +10,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from knocklib import files
-from knocklib.cli import param, run_step, show_settings
-from knocklib.messages import note, printable
+from knocklib.base import files
+from knocklib.base.messages import note, printable
+from knocklib.cli import Checked, param, run_step, show_settings
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     words: tuple[str, ...] = param((), "words to look up instead", positional=True, metavar="WORD", quiet=True)
     dir: Path = param(Path("data"), "the folder that the steps share")
 

@@ -14,17 +14,20 @@ from typing import Any
 
 import numpy as np
 
-from knocklib import corpus, examples, families, features, ngrams, parallel, sparse, tokens
-from knocklib.arrays import Lookup
-from knocklib.cli import param, run_step, settings_of, show_settings, with_defaults, without
-from knocklib.families import FAMILIES, WORDS
-from knocklib.messages import KnockError, note
-from knocklib.ngrams import Search
-from knocklib.vocabulary import Level, Vocabulary, searches_of
+from knocklib.base import parallel, sparse
+from knocklib.base.arrays import Lookup
+from knocklib.base.messages import KnockError, note
+from knocklib.cli import Checked, param, run_step, settings_of, show_settings, with_defaults, without
+from knocklib.formats import corpus, features
+from knocklib.text import families, ngrams, tokens
+from knocklib.text.families import FAMILIES, WORDS
+from knocklib.text.ngrams import Search
+from knocklib.text.vocabulary import Level, Vocabulary, searches_of
+from knocklib.training import examples
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     recipe: str = param("best", "how text becomes features", choices=("best", "fast", "knock", "lecture"))
     ngrams: int | None = param(None, "the longest run of words", at_least=1, at_most=ngrams.LONGEST, metavar="N")
     min_count: int | None = param(

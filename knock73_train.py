@@ -25,14 +25,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from knocklib import arrays, bayes, examples, model, parallel
-from knocklib.batches import Batch, Rows, class_weights, in_batches, rows_of, targets_of
-from knocklib.cli import param, run_step, settings_of, show_settings, with_defaults, without
-from knocklib.messages import KnockError, note, progress
+from knocklib.base import arrays, parallel
+from knocklib.base.messages import KnockError, note, progress
+from knocklib.cli import Checked, param, run_step, settings_of, show_settings, with_defaults, without
+from knocklib.formats import model
+from knocklib.training import bayes, examples
+from knocklib.training.batches import Batch, Rows, class_weights, in_batches, rows_of, targets_of
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     model: str | None = param(None, "default: the recipe's", choices=("nbplus", "logistic", "nb", "nbsvm"))
     learning_rate: float | None = param(
         None, "the size of a step; this and the next defaults follow the model", above=0, metavar="A"

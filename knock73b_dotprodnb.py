@@ -15,14 +15,16 @@ from pathlib import Path
 
 import numpy as np
 
-from knocklib import arrays, bayes, corpus, examples, model
-from knocklib.cli import param, run_step, settings_of, show_settings
-from knocklib.messages import KnockError, note, progress
-from knocklib.sparse import Matrix
+from knocklib.base import arrays
+from knocklib.base.messages import KnockError, note, progress
+from knocklib.base.sparse import Matrix
+from knocklib.cli import Checked, param, run_step, settings_of, show_settings
+from knocklib.formats import corpus, model
+from knocklib.training import bayes, examples
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     held_out: Path | None = param(None, "labelled texts to score after each epoch", positional=True, metavar="FILE")
     epochs: int = param(3, "passes over the data", at_least=1, metavar="N")
     learning_rate: float = param(0.02, "Adam's step size at the start of each epoch", above=0, metavar="A")

@@ -15,14 +15,16 @@ from typing import Any
 
 import numpy as np
 
-from knocklib import corpus, files, labels, model, tokens
-from knocklib.cli import param, run_step, show_settings, without
-from knocklib.messages import KnockError, note, printable
-from knocklib.model import Model
+from knocklib.base import files
+from knocklib.base.messages import KnockError, note, printable
+from knocklib.cli import Checked, param, run_step, show_settings, without
+from knocklib.formats import corpus, labels, model
+from knocklib.formats.model import Model
+from knocklib.text import tokens
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     texts: tuple[str, ...] = param((), "texts to label (default: stdin)", positional=True, metavar="TEXT", quiet=True)
     theta: Path | None = param(None, "the model (default: theta.npy in --dir)", metavar="FILE")
     explain: bool = param(False, "show each feature's share of the score")
@@ -129,7 +131,7 @@ def batches_of_texts(params: Params) -> Iterator[list[bytes]]:
     if params.texts and params.texts != ("-",):
         yield list(map(as_bytes, params.texts))
         return
-    from knocklib import stdin
+    from knocklib.sources import stdin
 
     prompt = "text> " if sys.stdin.isatty() else ""
     if prompt:
@@ -142,7 +144,7 @@ def batches_of_texts(params: Params) -> Iterator[list[bytes]]:
 
 
 def label_a_table(trained: Model, table: Path, params: Params) -> None:
-    from knocklib.readers.label_table import label_table
+    from knocklib.sources.label_table import label_table
 
     names = [*trained.labels, model.no_answer(trained.labels)]
 

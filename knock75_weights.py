@@ -17,14 +17,16 @@ from typing import Any
 
 import numpy as np
 
-from knocklib import arrays, corpus, labels, model, parallel, report
-from knocklib.cli import flag, param, run_step, show_settings, without
-from knocklib.messages import note, printable
-from knocklib.model import Model
+from knocklib.base import arrays, parallel
+from knocklib.base.messages import note, printable
+from knocklib.cli import Checked, flag, param, run_step, show_settings, without
+from knocklib.formats import corpus, labels, model
+from knocklib.formats.model import Model
+from knocklib.scoring import report
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     file: Path | None = param(None, "the model; with --diff, labelled texts", positional=True, metavar="FILE")
     theta: Path | None = param(None, "the model (default: theta.npy in --dir)", metavar="FILE")
     top: int = param(10, "how many features each list shows", at_least=1, metavar="N")

@@ -12,13 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from knocklib import corpus, files, labels, model, results
-from knocklib.cli import param, run_step, show_settings
-from knocklib.messages import note, printable
+from knocklib.base import files
+from knocklib.base.messages import note, printable
+from knocklib.cli import Checked, param, run_step, show_settings
+from knocklib.formats import corpus, labels, model, results
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     file: Path | None = param(None, "the labelled texts (default: sentiment.txt in --dir)", positional=True)
     theta: Path | None = param(None, "the model (default: theta.npy in --dir)", metavar="FILE")
     threshold: float | None = param(None, "as in step 74", at_least=0, at_most=1, metavar="P")

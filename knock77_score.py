@@ -14,14 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from knocklib import corpus, metrics, report, results
-from knocklib.cli import param, run_step, show_settings
-from knocklib.messages import KnockError, note, printable
-from knocklib.results import Results
+from knocklib.base.messages import KnockError, note, printable
+from knocklib.cli import Checked, param, run_step, show_settings
+from knocklib.formats import corpus, results
+from knocklib.formats.results import Results
+from knocklib.scoring import metrics, report
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     file: Path | None = param(None, "the results (default: result.txt in --dir)", positional=True, metavar="FILE")
     mistakes: int | None = param(None, "list the N most confident mistakes", at_least=1, metavar="N")
     json: bool = param(False, "print one JSON object")

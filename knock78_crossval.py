@@ -24,15 +24,18 @@ from typing import Any
 
 import numpy as np
 
-from knocklib import corpus, examples, features, labels, metrics, model, parallel, report, results
-from knocklib.cli import flag, param, run_step, show_settings
-from knocklib.corpus import Corpus
-from knocklib.messages import KnockError, note, printable, progress
-from knocklib.model import Model
+from knocklib.base import parallel
+from knocklib.base.messages import KnockError, note, printable, progress
+from knocklib.cli import Checked, flag, param, run_step, show_settings
+from knocklib.formats import corpus, features, labels, model, results
+from knocklib.formats.corpus import Corpus
+from knocklib.formats.model import Model
+from knocklib.scoring import metrics, report
+from knocklib.training import examples
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     folds: int = param(5, "how many parts the rows are dealt into", at_least=2, metavar="N")
     seed: int = param(0, "for dealing the rows", at_least=0, metavar="N")
     plain: bool = param(False, "let the copies of a text fall in different folds, as published tables do")

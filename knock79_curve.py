@@ -16,14 +16,16 @@ from typing import Any
 
 import numpy as np
 
-from knocklib import arrays, files, metrics, report, results
-from knocklib.cli import param, run_step, show_settings
-from knocklib.messages import KnockError, note, printable
-from knocklib.results import Results
+from knocklib.base import arrays, files
+from knocklib.base.messages import KnockError, note, printable
+from knocklib.cli import Checked, param, run_step, show_settings
+from knocklib.formats import results
+from knocklib.formats.results import Results
+from knocklib.scoring import metrics, report
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     file: Path | None = param(None, "the results (default: result.txt in --dir)", positional=True, metavar="FILE")
     out: Path | None = param(None, "where the picture goes (default: curve.png in --dir)", metavar="FILE")
     dir: Path = param(Path("data"), "the folder that the steps share")

@@ -14,16 +14,17 @@ import numpy as np
 
 from benchmarks.contestants import CONTESTANTS, CORPORA, accuracy, built, results_in
 from benchmarks.measure import print_table
-from knocklib import metrics, parallel
-from knocklib.cli import param, run_step
-from knocklib.messages import note
+from knocklib.base import parallel
+from knocklib.base.messages import note
+from knocklib.cli import Checked, param, run_step
+from knocklib.scoring import metrics
 
 FOLDS = 10
 EVERYWHERE = ("default", "`fast`", "scikit-learn TF-IDF", "scikit-learn NBSVM", "fastText")
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     corpus: tuple[str, ...] = param(tuple(CORPORA), "repeat for more", choices=tuple(CORPORA))
     contestant: tuple[str, ...] = param(tuple(CONTESTANTS), "repeat for more", choices=tuple(CONTESTANTS))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.measure import Cost, corpora, in_turn, measured, step
-from knocklib.examples import CACHE
+from knocklib.training.examples import CACHE
 
 # Step 70's source, under KNOCK_CORPORA, and its flags. Those without a test half are cross-validated.
 CORPORA = {

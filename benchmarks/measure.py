@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from knocklib.messages import KnockError
+from knocklib.base.messages import KnockError
 
 ROOT = Path(__file__).resolve().parent.parent
 

@@ -17,14 +17,14 @@ import numpy as np
 from benchmarks import large_inputs
 from benchmarks.contestants import CONTESTANTS, accuracy, built, results_in
 from benchmarks.measure import Cost, corpora, in_turn, measured, median, print_table, step
-from knocklib.cli import param, run_step
-from knocklib.messages import KnockError
+from knocklib.base.messages import KnockError
+from knocklib.cli import Checked, param, run_step
 
 PARTS = ("peers", "tutorial", "loop", "scale", "steps")
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     part: tuple[str, ...] = param(PARTS, "which tables to print; repeat for more", choices=PARTS)
     repeats: int = param(3, "runs of each; the largest inputs run once", at_least=1)
 

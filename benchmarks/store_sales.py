@@ -21,8 +21,8 @@ import numpy as np
 from benchmarks import measure
 from benchmarks.measure import Cost, in_turn, measured
 from benchmarks.naive_calendar import naive_event_counts
-from knocklib.cli import param, run_step, show_settings
-from knocklib.messages import KnockError, note
+from knocklib.base.messages import KnockError, note
+from knocklib.cli import Checked, param, run_step, show_settings
 from tabular import sales2_features
 from tabular.extra import pl
 from tabular.model import encode, load_model
@@ -33,7 +33,7 @@ from tabular.tables import write_table
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     start: tuple[str, ...] = param(("2015-04-27", "2015-06-14"), "a window's first day; repeat the flag for more")
     days: int = param(48, "a window's length", at_least=1)
     threads: int | None = param(None, "for both models (default: one a core)", at_least=1)

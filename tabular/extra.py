@@ -1,6 +1,6 @@
 """polars, or one line that says how to get it: the text steps run without it, so it may be missing."""
 
-from knocklib.messages import note
+from knocklib.base.messages import note
 
 try:
     import polars as pl

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from knocklib.files import replacing
-from knocklib.messages import KnockError
+from knocklib.base.files import replacing
+from knocklib.base.messages import KnockError
 from tabular.extra import pl
 from tabular.roles import Roles
 

@@ -5,8 +5,8 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from knocklib.files import read_output_of, staged
-from knocklib.messages import KnockError
+from knocklib.base.files import read_output_of, staged
+from knocklib.base.messages import KnockError
 from tabular.extra import pl
 from tabular.tables import first_line, require_columns, safe_name, write_table
 

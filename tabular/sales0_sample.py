@@ -19,14 +19,14 @@ import numpy as np
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from knocklib.cli import param, run_step, show_settings
-from knocklib.messages import printable
+from knocklib.base.messages import printable
+from knocklib.cli import Checked, param, run_step, show_settings
 from tabular.extra import pl
 from tabular.tables import write_table
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     stores: int = param(30, "how many stores", at_least=1, at_most=5000)
     days: int = param(800, "days with known sales", at_least=1, at_most=3650)
     test_days: int = param(28, "days to forecast", at_least=1, at_most=365)

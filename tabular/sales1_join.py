@@ -16,9 +16,9 @@ from pathlib import Path
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from knocklib.cli import param, run_step, show_settings
-from knocklib.files import refuse_to_overwrite
-from knocklib.messages import KnockError, note, printable
+from knocklib.base.files import refuse_to_overwrite
+from knocklib.base.messages import KnockError, note, printable
+from knocklib.cli import Checked, param, run_step, show_settings
 from tabular.extra import pl
 from tabular.roles import WEATHER_NUMBERS
 from tabular.tables import (
@@ -37,7 +37,7 @@ from tabular.tables import (
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     source: Path | None = param(None, "the folder of tables (default: sample, in --dir)", positional=True)
     date_format: str | None = param(None, "the form of dates that do not begin with the year, such as %d/%m/%Y")
     max_competition_months: int = param(24, "cap on the months since a competitor opened", at_least=0)

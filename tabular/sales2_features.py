@@ -20,9 +20,9 @@ import numpy as np
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from knocklib.cli import param, run_step, show_settings
-from knocklib.files import refuse_to_overwrite
-from knocklib.messages import KnockError, note, printable
+from knocklib.base.files import refuse_to_overwrite
+from knocklib.base.messages import KnockError, note, printable
+from knocklib.cli import Checked, param, run_step, show_settings
 from tabular.extra import pl
 from tabular.roles import IS_OPEN, WEATHER_NUMBERS, WEEKDAY, Roles, write_features
 from tabular.tables import LINE, Parser, check_key, date, event, number, read_table, switch, text
@@ -31,7 +31,7 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     input: Path | None = param(None, "the daily table (default: joined.csv in --dir)")
     target: str = param("Sales", "the column to forecast")
     date: str = param("Date", "the column of dates")

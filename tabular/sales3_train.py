@@ -26,8 +26,8 @@ import numpy as np
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from knocklib.cli import param, run_step, show_settings, with_defaults
-from knocklib.messages import KnockError, note, printable, progress
+from knocklib.base.messages import KnockError, note, printable, progress
+from knocklib.cli import Checked, param, run_step, show_settings, with_defaults
 from tabular.extra import pl
 from tabular.model import UNKNOWN, Model, Network, encode, fit_encoding, from_log, save_model
 from tabular.roles import IS_OPEN, Roles, read_features, read_roles
@@ -35,7 +35,7 @@ from tabular.scores import median_forecast, rmspe
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     valid_days: int = param(48, "how many of the last days to hold out; 0 trains on all", at_least=0, at_most=36500)
     networks: int = param(4, "how many networks to train and average", at_least=1, at_most=100)
     hidden: tuple[int, ...] = param((128, 64), "a ReLU layer's width; repeat the flag for more", at_least=1)

@@ -17,9 +17,9 @@ import numpy as np
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from knocklib.cli import param, run_step, show_settings
-from knocklib.files import refuse_to_overwrite
-from knocklib.messages import KnockError, note, printable
+from knocklib.base.files import refuse_to_overwrite
+from knocklib.base.messages import KnockError, note, printable
+from knocklib.cli import Checked, param, run_step, show_settings
 from tabular.extra import pl
 from tabular.model import UNKNOWN, Model, Network, encode, from_log, load_model
 from tabular.roles import IS_OPEN, Roles, read_features, read_roles
@@ -27,7 +27,7 @@ from tabular.tables import safe_name, write_table
 
 
 @dataclass(frozen=True)
-class Params:
+class Params(Checked):
     out: Path | None = param(None, "the file to write (default: submission.csv, or embeddings.csv, in --dir)")
     export: str | None = param(None, "write this category's embeddings, a level a row", metavar="CATEGORY")
     neighbours: str | None = param(None, "list the most alike levels of this category", metavar="CATEGORY")

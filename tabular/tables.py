@@ -7,8 +7,8 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from knocklib.files import replacing
-from knocklib.messages import KnockError
+from knocklib.base.files import replacing
+from knocklib.base.messages import KnockError
 from tabular.extra import pl
 
 LINE = "__line__"  # a column that `read_table` adds, so that a message can point into the file

@@ -7,7 +7,7 @@ import numpy as np
 import knock71_stopwords
 import knock72_features
 import knock73_train
-from knocklib import corpus, model
+from knocklib.formats import corpus, model
 
 
 def reviews(count=120, classes=("-1", "+1"), seed=0, shares=None):

@@ -7,8 +7,8 @@ from collections import Counter
 
 from snowballstemmer.english_stemmer import EnglishStemmer
 
-from knocklib.families import NEGATIONS, SCOPE_ENDS
-from knocklib.tokens import UNSPACED_SCRIPTS
+from knocklib.text.families import NEGATIONS, SCOPE_ENDS
+from knocklib.text.tokens import UNSPACED_SCRIPTS
 
 MARKS = ("<s>", "</s>")
 

@@ -6,7 +6,7 @@ import io
 import json
 
 import knock70_build_data
-from knocklib import corpus
+from knocklib.formats import corpus
 
 ROWS = [
     ("positive", "Loved it, would buy again"),

@@ -9,7 +9,7 @@ import pytest
 from made_up import TUTORIAL, TUTORIAL_FEATURES, weights_by_name
 from steps import knock
 
-from knocklib import model
+from knocklib.formats import model
 
 
 def lines(path, encoding="utf-8"):

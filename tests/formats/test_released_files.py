@@ -1,7 +1,7 @@
 """Files of format 1 open whole and give their old answers.
 
-The folders in format1/ were written by release 0.1.0 from rows of the bundled sample. In each, answers.jsonl is what its
-step 74 said of texts.txt, and scores.json what its step 77 said of result.txt. They are never written again.
+The folders in format1/ were written by release 0.1.0 from rows of the bundled sample. In each, answers.jsonl is what
+its step 74 said of texts.txt, and scores.json what its step 77 said of result.txt. They are never rewritten.
 """
 
 import json

@@ -1,0 +1,1 @@
+"""The pipeline's own files, a module each, with their versions."""

@@ -1,0 +1,1 @@
+"""From probabilities to answers, and from answers to scores."""

@@ -1,0 +1,1 @@
+"""The training set, its batches, and the statistics that models start from."""
