@@ -1,40 +1,37 @@
-"""The form of sentiment.txt and test.txt: `LABEL text`, one example a line."""
+"""Labelled texts, and their form in sentiment.txt and test.txt: `LABEL text`, one example a line."""
 
 import codecs
 import hashlib
+import io
+import itertools
 import json
 import re
 import string
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from knocklib.base import arrays, files
+from knocklib.base import files
 from knocklib.base.messages import KnockError
 from knocklib.formats import labels
 from knocklib.formats.tasks import Task
 
 STEP = "knock70_build_data.py"
+IN_MEMORY = Path("the texts")  # what messages call rows that came from no file
 MAX_LINE_BYTES = 20_000_000
+MAX_SCORES = 150_000_000  # rows x labels; training holds about 80 bytes for each
+NEWLINE = ord("\n")
 NOT_WORDING = (string.punctuation + string.whitespace).encode()
-CR, LF = b"\r\n"
-LABEL = re.compile(rb'\s*("(?:[^"\\]|\\.)*"(?!\S)|\S+)[ \t]?')
 
-
-@dataclass(frozen=True)
-class Corpus:
-    path: Path
-    digest: str  # of the file's bytes
-    task: Task
-    labels: list[str]  # each class once; of two, the positive class is last
-    y: np.ndarray  # in the task's form
-    texts: list[bytes]  # UTF-8, no line ends
-    line_numbers: np.ndarray  # (m,) from 1; they skip blank lines
-    why_positive: str | None = None  # of two classes, what made the last one positive; None if nothing tells
+_STRING = rb'"(?:[^"\\]|\\.)*+"'
+_ITEM = rb" *(?:%b|-?\d+) *" % _STRING
+LIST = re.compile(rb"\[(?:%b(?:,%b)*+| *)\]" % (_ITEM, _ITEM))
+LABEL = re.compile(rb"\s*((?:%b|%b)(?!\S)|\S+)[ \t]?" % (_STRING, LIST.pattern))
+NUMBER_IN_BRACKETS = re.compile(rb"\[-?\d+\]")
 
 
 class Choices(NamedTuple):
@@ -42,14 +39,107 @@ class Choices(NamedTuple):
 
     positive: str | None = None
     text_columns: tuple[str, ...] = ()
+    accepted: tuple[str, ...] = ()  # labels that are classes, though they look like slips
 
 
-def as_line(label: str, text: str) -> str:
-    return f"{labels.as_word(label)} {one_line(text)}\n"
+@dataclass(frozen=True)
+class Corpus:
+    path: Path
+    digest: str  # of the file's bytes; empty unless these are all the rows of a file
+    task: Task
+    labels: list[str]  # each once; of two classes, the positive one is last
+    y: np.ndarray  # in the task's form
+    texts: list[bytes]  # UTF-8, no line ends
+    line_numbers: np.ndarray  # (m,) from 1; they skip blank lines
+    why_positive: str | None = None  # of two classes, what made the last one positive; None if nothing tells
+    choices: Choices = Choices()
+
+    def counts(self) -> dict[str, int]:
+        """How many rows have each label."""
+        if self.task is Task.SEVERAL_LABELS:
+            return dict(zip(self.labels, self.y.sum(axis=0).tolist(), strict=True))
+        return class_sizes(self.labels, self.y)
+
+    def first_line(self, label: str) -> str:
+        """Where a label is first used, for a message."""
+        number = self.labels.index(label)
+        has_it = self.y[:, number] if self.task is Task.SEVERAL_LABELS else self.y == number
+        return f"{self.path}, line {self.line_numbers[np.argmax(has_it)]}"
+
+    def subset(self, chosen: np.ndarray) -> "Corpus":
+        """The rows that a mask or their indices choose. Every label keeps its number, even one left with no row."""
+        rows = np.arange(len(self.texts))[chosen]
+        texts = [self.texts[row] for row in rows.tolist()]
+        return replace(self, digest="", y=self.y[rows], texts=texts, line_numbers=self.line_numbers[rows])
+
+    def without_absent_labels(self) -> "Corpus":
+        is_present = np.array(list(self.counts().values())) > 0
+        present = list(itertools.compress(self.labels, is_present))
+        if self.task is Task.SEVERAL_LABELS:
+            return replace(self, labels=present, y=self.y[:, is_present])
+        new_numbers = np.cumsum(is_present) - 1
+        return replace(self, task=Task.of_classes(len(present)), labels=present, y=new_numbers[self.y])
 
 
-def one_line(text: str) -> str:
-    return text.replace("\r\n", " ").replace("\r", " ").replace("\n", " ")
+# From texts and labels
+
+
+def encoded(text: str) -> bytes:
+    """A text as a corpus holds it."""
+    return one_line(text).encode(errors="backslashreplace").strip()
+
+
+def of_classes(texts: list[bytes], row_labels: Sequence[str], positive: str | None = None) -> Corpus:
+    """Texts that have one label each. The spellings of a class become its commonest."""
+    written = Counter(row_labels)
+    spelling = labels.commonest_spellings(written)
+    counts: Counter[str] = Counter()
+    for label, count in written.items():
+        counts[spelling[label]] += count
+    ordered, why_positive = labels.ranked(counts, positive)
+    y = np.fromiter(map(_numbers(spelling, ordered).__getitem__, row_labels), np.int64, len(row_labels))
+    lines = np.arange(1, len(y) + 1)
+    return Corpus(IN_MEMORY, "", Task.of_classes(len(ordered)), ordered, y, texts, lines, why_positive)
+
+
+def of_several_labels(texts: list[bytes], row_labels: Sequence[Sequence[str]], path: Path = IN_MEMORY) -> Corpus:
+    """Texts that have any number of labels each."""
+    every_label = list(itertools.chain.from_iterable(row_labels))
+    spelling = labels.commonest_spellings(Counter(every_label))
+    ordered = labels.by_value(set(spelling.values()))
+    if len(ordered) > labels.MAX_LABELS:
+        raise KnockError(
+            f"{path}: {len(ordered):,} labels is over the limit of {labels.MAX_LABELS:,} for several labels a text; "
+            "check step 70's --label-separator, or merge them with --map"
+        )
+    _check_size(path, len(texts), len(ordered))
+    y = np.zeros((len(texts), len(ordered)), bool)
+    rows = np.repeat(np.arange(len(texts)), np.fromiter(map(len, row_labels), np.int64))
+    y[rows, np.fromiter(map(_numbers(spelling, ordered).__getitem__, every_label), np.int64)] = True
+    return Corpus(path, "", Task.SEVERAL_LABELS, ordered, y, texts, np.arange(1, len(y) + 1))
+
+
+def _numbers(spelling: dict[str, str], ordered: list[str]) -> dict[str, int]:
+    """The number of each label, however it is spelled."""
+    position = {label: index for index, label in enumerate(ordered)}
+    return {label: position[commonest] for label, commonest in spelling.items()}
+
+
+def check(rows: Corpus) -> None:
+    """Refuse a file that is not fit to train on."""
+    if rows.task is not Task.SEVERAL_LABELS:
+        labels.check_classes(rows.counts(), rows.first_line, rows.choices.accepted)
+    elif not rows.labels:
+        raise KnockError(f"{rows.path}: no text has a label; check step 70's --label-column")
+    _check_size(rows.path, len(rows.texts), len(rows.labels))
+
+
+def _check_size(path: Path, rows: int, label_count: int) -> None:
+    if rows * label_count > MAX_SCORES:
+        raise KnockError(
+            f"{path}: {rows:,} rows x {label_count:,} labels is over the limit of {MAX_SCORES:,}; "
+            "use fewer rows, or merge labels with step 70's --map"
+        )
 
 
 def class_sizes(classes: Sequence[str], y: np.ndarray) -> dict[str, int]:
@@ -69,6 +159,18 @@ def wording_ids(texts: Sequence[bytes], ids: np.ndarray) -> np.ndarray:
     return ids
 
 
+# The files
+
+
+def as_line(label: str | Sequence[str], text: str) -> str:
+    """`label` is a text's one label, or the list of its several."""
+    return f"{labels.as_word(label) if isinstance(label, str) else labels.as_list(label)} {one_line(text)}\n"
+
+
+def one_line(text: str) -> str:
+    return text.replace("\r\n", " ").replace("\r", " ").replace("\n", " ")
+
+
 def write_choices(corpus: Path, choices: Choices) -> None:
     if choices == Choices():
         corpus.with_suffix(".json").unlink(missing_ok=True)
@@ -81,8 +183,8 @@ def read_choices(corpus: Path) -> Choices:
     if corpus.name != "sentiment.txt" or not path.exists():
         return Choices()
     try:
-        positive, text_columns = Choices(**json.loads(path.read_bytes()))
-        return Choices(None if positive is None else str(positive), tuple(map(str, text_columns)))
+        positive, columns, accepted = Choices(**json.loads(path.read_bytes()))
+        return Choices(None if positive is None else str(positive), tuple(map(str, columns)), tuple(map(str, accepted)))
     except (ValueError, TypeError, RecursionError):
         raise KnockError(f"{path} is damaged; run {STEP}") from None
 
@@ -94,65 +196,92 @@ def _remake(path: Path) -> str:
 
 def read(path: Path) -> Corpus:
     content = files.read_output_of(STEP, path)
-    spellings, texts, line_numbers = [], [], []
-    for number, (start, end) in enumerate(_line_spans(content), 1):
-        if match := LABEL.match(content, start, end):
-            spellings.append(match[1])
-            texts.append(text := content[match.end() : end])
-            line_numbers.append(number)
-            if end - start > MAX_LINE_BYTES or not (text.isascii() and match[1].isascii()):
-                _check_line(content[start:end], path, number)
+    spellings, texts, line_numbers = _split(content)
     if not texts:
         raise KnockError(f"{path} is empty; run {STEP}")
 
-    label_of: dict[bytes, str] = {}
-    commonest: dict[object, str] = {}
-    for spelled, _ in sorted(Counter(spellings).items(), key=lambda item: (-item[1], item[0])):
+    def fault(row: int, what: str) -> KnockError:
+        return KnockError(f"{path}, line {line_numbers[row]}: {what}")
+
+    not_utf8 = f"not UTF-8; {_remake(path)}, giving the file and its --encoding"
+    if max(map(len, texts)) > MAX_LINE_BYTES:
+        raise fault(texts.index(max(texts, key=len)), f"longer than {MAX_LINE_BYTES:,} bytes; split the text")
+    for part in (texts, spellings):
+        if (broken := next(filter(_is_not_utf8, itertools.filterfalse(bytes.isascii, part)), None)) is not None:
+            raise fault(part.index(broken), not_utf8)
+
+    distinct = dict.fromkeys(spellings)
+    has_several = _has_several_labels(distinct)
+    meaning: dict[bytes, Any] = {}
+    for spelled in distinct:
         try:
-            label = labels.from_spelling(spelled.decode()).encode().decode()  # no lone surrogate
+            meaning[spelled] = (labels.from_list if has_several else labels.from_spelling)(spelled.decode())
+            "".join(meaning[spelled]).encode()  # no lone surrogate
         except ValueError:
-            where = f"{path}, line {line_numbers[spellings.index(spelled)]}"
-            raise KnockError(f"{where}: the quoted label is not a whole JSON string; {_remake(path)}") from None
-        label_of[spelled] = commonest.setdefault(labels.class_of(label), label)
-    ordered = labels.in_order(commonest.values(), read_choices(path).positive)
-    position = {label: index for index, label in enumerate(ordered)}
-    y = np.array([position[label_of[spelled]] for spelled in spellings])
-    return Corpus(path, files.digest(content), Task.of_classes(len(ordered)), ordered, y, texts, np.array(line_numbers))
+            mend = 'other lines have a list of labels, such as ["a", "b"], so this one needs one too'
+            if not has_several:
+                mend = f"the quoted label is not a whole JSON string; {_remake(path)}"
+            raise fault(spellings.index(spelled), mend) from None
+
+    row_labels, choices = list(map(meaning.__getitem__, spellings)), read_choices(path)
+    rows = (
+        of_several_labels(texts, row_labels, path) if has_several else of_classes(texts, row_labels, choices.positive)
+    )
+    return replace(rows, path=path, digest=files.digest(content), line_numbers=np.array(line_numbers), choices=choices)
 
 
-def read_for(path: Path, classes: Sequence[str]) -> Corpus:
-    """Read texts to score a model on, spelling each label as the model does."""
+def _split(content: bytes) -> tuple[list[bytes], list[bytes], list[int]]:
+    """The label as it is spelled, the text and the number of each line that is not blank."""
+    content = content.removeprefix(codecs.BOM_UTF8)
+    if b"\r" in content:  # LF, CRLF and CR end a line, and nothing else does
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    spellings, texts, line_numbers = [], [], []
+    for number, line in enumerate(io.BytesIO(content), 1):
+        if match := LABEL.match(line):
+            spellings.append(match[1])
+            texts.append(line[match.end() : -1 if line[-1] == NEWLINE else None])
+            line_numbers.append(number)
+    return spellings, texts, line_numbers
+
+
+def _is_not_utf8(text: bytes) -> bool:
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return True
+    return False
+
+
+def _has_several_labels(spellings: Collection[bytes]) -> bool:
+    """Whether every label is a list, or one is that cannot be a single label, which has no space.
+
+    A file of nothing but `[1]`, `[2]` and the like has classes of those names.
+    """
+    lists = list(filter(LIST.fullmatch, spellings))
+    if any(b" " in spelled for spelled in lists):
+        return True
+    return len(lists) == len(spellings) and not all(map(NUMBER_IN_BRACKETS.fullmatch, lists))
+
+
+def read_for(path: Path, classes: Sequence[str], task: Task | None = None) -> Corpus:
+    """Read texts to score a model of that task on, spelling each label as the model does.
+
+    The labels are the file's own. Single labels count as lists of one for a model of several labels.
+    """
     rows = read(path)
+    if rows.task is Task.SEVERAL_LABELS and task is not Task.SEVERAL_LABELS:
+        raise KnockError(f"{path} has lists of labels, but the model gives a text one label; give a file like its own")
     spelling = {labels.class_of(label): label for label in classes}
     respelled = [spelling.get(labels.class_of(label), label) for label in rows.labels]
-    is_known = np.array([labels.class_of(label) in spelling for label in rows.labels])
+    counts = rows.counts()
+    unknown = [label for label in counts if labels.class_of(label) not in spelling]
     # A table read as `LABEL text` lines has its first words for labels, and a few may match by chance.
-    if not is_known.any() or (np.count_nonzero(~is_known) > len(classes) and is_known[rows.y].mean() < 0.5):
-        first = np.argmin(is_known[rows.y])
+    is_mostly_unknown = len(unknown) > len(classes) and 2 * sum(map(counts.__getitem__, unknown)) > sum(counts.values())
+    if unknown and (len(unknown) == len(counts) or is_mostly_unknown):
         raise KnockError(
-            f"{path}, line {rows.line_numbers[first]}: the model has no label "
-            f"{labels.shortened(rows.labels[rows.y[first]])}, nor most others in this file; if it is not "
-            f"`LABEL text` lines, convert it with {STEP} FILE --out data/test.txt"
+            f"{rows.first_line(unknown[0])}: the model has no label {labels.shortened(unknown[0])}, nor most others "
+            f"in this file; if it is not `LABEL text` lines, convert it with {STEP} FILE --out data/test.txt"
         )
+    if task is Task.SEVERAL_LABELS and rows.task is not Task.SEVERAL_LABELS:
+        rows = replace(rows, task=task, y=Task.MANY_CLASSES.targets(rows.y, len(rows.labels)), why_positive=None)
     return replace(rows, labels=respelled)
-
-
-def _line_spans(content: bytes) -> Iterable[tuple[int, int]]:
-    """Where each line starts and ends. LF, CRLF and CR end a line, and nothing else does."""
-    data = np.frombuffer(content, np.uint8)
-    breaks = np.concatenate([part.start + np.flatnonzero(data[part] <= CR) for part in arrays.cache_sized(len(data))])
-    breaks = breaks[np.isin(data[breaks], (CR, LF))]
-    is_second_half = (data[breaks] == LF) & (data[breaks - 1] == CR) & (breaks > 0)
-    ends = np.append(breaks[~is_second_half], len(data))
-    starts = np.append(3 * content.startswith(codecs.BOM_UTF8), breaks[~np.roll(is_second_half, -1)] + 1)
-    return zip(starts.tolist(), ends.tolist(), strict=True)
-
-
-def _check_line(line: bytes, path: Path, number: int) -> None:
-    where = f"{path}, line {number}"
-    if len(line) > MAX_LINE_BYTES:
-        raise KnockError(f"{where}: longer than {MAX_LINE_BYTES:,} bytes; split the text")
-    try:
-        line.decode()
-    except UnicodeDecodeError:
-        raise KnockError(f"{where}: not UTF-8; {_remake(path)}, giving the file and its --encoding") from None

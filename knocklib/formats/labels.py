@@ -3,13 +3,16 @@
 import json
 import os
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from decimal import Decimal, InvalidOperation
 
 from knocklib.base.messages import KnockError
 
 MAX_CLASSES = 10_000
-FEW_CLASSES = 10
+MAX_LABELS = 2_000  # where a text has several: each label is a model of its own, with its own threshold
+FEW_CLASSES = 10  # among more, a rare label that resembles another is most likely a class of its own
+CLEARLY_RARER = 3  # with this many times fewer rows, a class is the one that is being looked for
+NEGATIONS = {"not", "non", "no"}
 POSITIVE_WORDS = {"pos", "positive", "good", "yes", "y", "true", "spam", "fresh", "like", "liked"}
 SENTIMENT_WORDS = {"pos", "positive", "neg", "negative", "neutral"}
 USUAL_WORDS = POSITIVE_WORDS | SENTIMENT_WORDS | {"bad", "no", "n", "false", "ham", "rotten", "mixed"}
@@ -36,23 +39,77 @@ def class_of(label: str) -> Decimal | str:
     return number if number is not None and is_whole else unicodedata.normalize("NFKC", label).strip().casefold()
 
 
+def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
+    """For each label, the spelling of its class that most rows use."""
+    commonest: dict[object, str] = {}
+    ranked = sorted(counts, key=lambda label: (-counts[label], label))
+    return {label: commonest.setdefault(class_of(label), label) for label in ranked}
+
+
 def in_order(labels: Iterable[str], positive: str | None = None) -> list[str]:
-    """Sort distinct labels, numbers by value. Of two, the positive class comes last."""
-    ordered = sorted(labels, key=lambda label: (number_in(label) is None, number_in(label) or 0, label))
+    """`ranked`, for labels whose counts are unknown."""
+    return ranked(dict.fromkeys(labels, 1), positive)[0]
+
+
+def ranked(counts: Mapping[str, int], positive: str | None = None) -> tuple[list[str], str | None]:
+    """The classes in order, and why the last of two is the positive one: None if nothing tells."""
+    ordered = by_value(counts)
     if len(ordered) == 2:
-        ordered.sort(key=_positiveness)
-        ordered.sort(key=lambda label: positive is not None and class_of(label) == class_of(positive))
-    return ordered
+        for first, last in (ordered, ordered[::-1]):
+            if positive is not None and class_of(last) == class_of(positive):
+                return [first, last], "it was chosen with --positive"
+        if None not in map(number_in, ordered):
+            return ordered, "it is the larger number"
+        for why, holds in POSITIVE_SIGNS.items():
+            for first, last in (ordered, ordered[::-1]):
+                if holds(last) and not holds(first):
+                    return [first, last], why
+        rarer, commoner = sorted(ordered, key=counts.__getitem__)
+        if CLEARLY_RARER * counts[rarer] <= counts[commoner]:
+            return [commoner, rarer], "it is much the rarer"
+    return ordered, None
 
 
-def _positiveness(label: str) -> tuple[bool, bool]:
-    words = label.casefold().replace("_", " ").replace("-", " ").split()
-    return {"not", "non", "no"}.isdisjoint(words), not POSITIVE_WORDS.isdisjoint(words)
+def by_value(labels: Iterable[str]) -> list[str]:
+    """Numbers by value, and then the other labels by code point."""
+    return sorted(labels, key=lambda label: (number_in(label) is None, number_in(label) or 0, label))
+
+
+def _words(label: str) -> list[str]:
+    return label.casefold().replace("_", " ").replace("-", " ").split()
+
+
+# What marks one of two labels as the positive class if the other lacks it, the strongest sign first.
+POSITIVE_SIGNS: dict[str, Callable[[str], bool]] = {
+    "the other label is a negation": lambda label: NEGATIONS.isdisjoint(_words(label)),
+    "its name says so": lambda label: not POSITIVE_WORDS.isdisjoint(_words(label)),
+}
+
+
+def positive_note(classes: list[str], why: str | None) -> str:
+    """Say which of two classes is the positive one."""
+    if why is None:
+        return f"positive class: {shortened(classes[1])}, though nothing tells which is meant; choose with --positive"
+    return f"positive class: {shortened(classes[1])}, because {why}"
 
 
 def as_word(label: str) -> str:
-    """Spell a label for `LABEL text` lines, where a space would end it."""
-    return as_field(label) if " " not in label else json.dumps(label, ensure_ascii=False)
+    """Spell a label for `LABEL text` lines, where a space would end it and brackets could make it a list."""
+    is_plain = " " not in label and not (label.startswith("[") and label.endswith("]"))
+    return as_field(label) if is_plain else json.dumps(label, ensure_ascii=False)
+
+
+def as_list(labels: Iterable[str]) -> str:
+    """Spell a text's several labels, in any file."""
+    return json.dumps(list(labels), ensure_ascii=False)
+
+
+def from_list(spelled: str) -> list[str]:
+    """Undo `as_list`. Numbers are taken as they are written. Raises ValueError on anything else."""
+    found = json.loads(spelled, parse_int=str, parse_float=str)
+    if not isinstance(found, list) or not all(isinstance(label, str) for label in found):
+        raise ValueError("not a list of labels")
+    return found
 
 
 def as_field(label: str) -> str:
@@ -78,8 +135,11 @@ def listed(counts: dict[str, int], most: int = 8) -> str:
     return shown + (", ..." if len(ranked) > most else "")
 
 
-def check_classes(counts: dict[str, int], first_line: Callable[[str], str]) -> None:
-    """Refuse labels that nothing can be learnt from. `first_line(label)` gives "file, line N"."""
+def check_classes(counts: dict[str, int], first_line: Callable[[str], str], accepted: Collection[str] = ()) -> None:
+    """Refuse labels that nothing can be learnt from, or that look like slips and are not among the `accepted`.
+
+    `first_line(label)` gives "file, line N".
+    """
 
     def refusal(fault: str, mend: str) -> KnockError:
         file = first_line(next(iter(counts))).rpartition(", line ")[0]
@@ -96,16 +156,18 @@ def check_classes(counts: dict[str, int], first_line: Callable[[str], str]) -> N
             f"{'every' if singles == rows else 'nearly every'} label is different",
             "a class needs several rows; check step 70's --label-column and --separator",
         )
-    if (stray := _stray(counts)) is not None:
+    vouched_for = set(map(class_of, accepted))
+    if strays := [label for label in _strays(counts) if class_of(label) not in vouched_for]:
+        stray = strays[0]
         others = {label: count for label, count in counts.items() if label != stray}
         raise KnockError(
             f"{first_line(stray)}: stray label {shortened(stray)} among {listed(others)}; "
-            "mend the line, or use step 70's --map or --drop"
+            "mend the line, or use step 70's --map or --drop, or its --accept if this is a class"
         )
 
 
-def _stray(counts: dict[str, int]) -> str | None:
-    """A label that is rare beside established classes, and that looks like a slip rather than a class.
+def _strays(counts: dict[str, int]) -> list[str]:
+    """The labels that are rare beside established classes, and that look like slips rather than classes.
 
     Rarity alone is no evidence: a single one-star review is a real class.
     """
@@ -113,16 +175,17 @@ def _stray(counts: dict[str, int]) -> str | None:
     numbers = {label: number for label in counts if (number := number_in(label)) is not None}
     words = sorted(counts.keys() - numbers.keys())
     if len(numbers) > 1 and sum(counts[word] for word in words) <= min(max(2, rows / 100), rows / 4) and words:
-        return words[0]
+        return words
     established = {label for label, count in counts.items() if count > max(1, rows / 1000)}
     if not 2 <= len(established) <= FEW_CLASSES:
-        return None
-    for label in sorted(counts.keys() - established):
+        return []
+
+    def is_slip(label: str) -> bool:
         if established == {"+1", "-1"} and numbers.get(label) not in (0, 2, -2):
-            return label
-        if label.casefold() in SENTENCE_STARTS or any(_is_typo(label, other) for other in established):
-            return label
-    return None
+            return True
+        return label.casefold() in SENTENCE_STARTS or any(_is_typo(label, other) for other in established)
+
+    return list(filter(is_slip, sorted(counts.keys() - established)))
 
 
 def _is_typo(label: str, word: str) -> bool:
