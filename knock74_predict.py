@@ -6,7 +6,6 @@ Example python knock74_predict.py "a warm and clever film"
         python knock74_predict.py --input new.csv --output labelled.csv
 """
 
-import json
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,10 +15,13 @@ from typing import Any
 import numpy as np
 
 from knocklib.base import files
-from knocklib.base.messages import KnockError, note, printable
+from knocklib.base.messages import KnockError, note
 from knocklib.cli import Checked, param, run_step, show_settings, without
-from knocklib.formats import corpus, labels, model
+from knocklib.formats import corpus, freshness, results
 from knocklib.formats.model import Model
+from knocklib.formats.tasks import Task
+from knocklib.scoring import choice, explanation
+from knocklib.scoring.predictions import Predictions
 from knocklib.text import tokens
 
 
@@ -31,11 +33,12 @@ class Params(Checked):
     top: int | None = param(None, "show the K likeliest labels", at_least=1, metavar="K")
     threshold: float | None = param(
         None,
-        "of two classes, say the positive one from this probability up; of more, say ? below it",
+        "say the positive class, or each of several labels, from this probability up; of many classes, say ? below it",
         at_least=0,
         at_most=1,
         metavar="P",
     )
+    positive: str | None = param(None, "of two classes, the one that --threshold and --explain mean", metavar="LABEL")
     json: bool = param(False, "print a JSON object for each text")
     input: Path | None = param(None, "a table to label, or - for stdin", metavar="TABLE")
     output: Path | None = param(None, "where the labelled table goes (default: stdout)", metavar="TABLE")
@@ -56,67 +59,20 @@ def softmax(z: np.ndarray) -> np.ndarray:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-def class_probabilities(scores: np.ndarray) -> np.ndarray:
-    """(m, K) from scores of (m, 1) for two classes, or (m, K) for more."""
-    return sigmoid(np.hstack([-scores, scores])) if scores.shape[1] == 1 else softmax(scores)
+def class_probabilities(scores: np.ndarray, task: Task) -> np.ndarray:
+    """(m, K) a probability for each label."""
+    if task is Task.TWO_CLASSES:  # the one score is the positive class's
+        return sigmoid(np.hstack([-scores, scores]))
+    return softmax(scores) if task is Task.MANY_CLASSES else sigmoid(scores)
 
 
-def ranked(scores: np.ndarray, params: Params) -> tuple[list[list[int]], list[list[float]]]:
-    """For each text, the chosen class (-1 for none), or with --top the likeliest ones; and their probabilities."""
-    probabilities = class_probabilities(scores)
-    if params.top:
-        classes = (-probabilities).argsort(axis=1, kind="stable")[:, : params.top]
-    else:
-        classes = model.chosen_classes(probabilities, params.threshold)[:, None]
-    shown = np.where(classes < 0, probabilities.argmax(axis=1, keepdims=True), classes)
-    return classes.tolist(), np.take_along_axis(probabilities, shown, axis=1).tolist()
-
-
-def explained(trained: Model, texts: Sequence[bytes]) -> tuple[np.ndarray, list[dict[str, Any]]]:
-    """The scores, and how the bias and the features' shares add up to each.
-
-    With two classes that is the positive class's score; with more, the likeliest class's.
-    """
-    X = trained.features.block_matrix(texts, trained.counts)
-    scores, factors = trained.scores_of(X), model.length_factors(X, trained.mean_length)
-    theta = trained.weights
-    names = np.array(trained.features.vocabulary.names(X.columns), object)
-    explanations = []
-    for row, k in enumerate(scores.argmax(axis=1).tolist()):
-        entries = slice(X.bounds[row], X.bounds[row + 1])
-        columns, first, counts = np.unique(X.columns[entries], return_index=True, return_counts=True)
-        shares = factors[row] * counts * theta[1 + columns, k]
-        order = (-np.abs(shares)).argsort(kind="stable")
-        explanations.append(
-            {
-                "score_of": trained.labels[k if theta.shape[1] > 1 else 1],
-                "score": float(scores[row, k]),
-                "bias": float(theta[0, k]),
-                "features": dict(zip(names[entries][first[order]], shares[order].tolist(), strict=True)),
-            }
-        )
-    return scores, explanations
-
-
-def explanation_lines(why: dict[str, Any]) -> str:
-    shares = [f"  {share:+.6f}  " + printable(name.replace("\t", ": ")) for name, share in why["features"].items()]
-    total = f"  {why['score']:+.6f}  = the score of {printable(why['score_of'])}"
-    return "\n".join([*(shares or ["  no feature of this text is known"]), f"  {why['bias']:+.6f}  (bias)", total])
-
-
-def answers(trained: Model, texts: Sequence[bytes], params: Params) -> list[str]:
-    scores, reasons = explained(trained, texts) if params.explain else (trained.scores(texts), [{}] * len(texts))
-    names = [*trained.labels, None]
-    fields = [*map(labels.as_field, trained.labels), model.no_answer(trained.labels)]
-    lines = []
-    for classes, chances, why in zip(*ranked(scores, params), reasons, strict=True):
-        if params.json:
-            top = [{"label": names[k], "probability": chance} for k, chance in zip(classes, chances, strict=True)]
-            lines.append(json.dumps(top[0] | ({"top": top} if params.top else {}) | why, ensure_ascii=False))
-        else:
-            line = "\t".join([f"{fields[k]}\t{chance!r}" for k, chance in zip(classes, chances, strict=True)])
-            lines.append(f"{line}\n{explanation_lines(why)}" if why else line)
-    return lines
+def predict(trained: Model, texts: Sequence[bytes], params: Params) -> Predictions:
+    scores = trained.scores(texts)
+    probabilities = class_probabilities(scores, trained.task)
+    chosen = choice.chosen(trained, probabilities, params.threshold)
+    top = choice.likeliest(probabilities, params.top) if params.top else None
+    reasons = explanation.of_answers(trained, texts, scores, chosen, top) if params.explain else None
+    return Predictions(trained.task, trained.labels, probabilities, chosen, top, reasons)
 
 
 def as_bytes(text: str) -> bytes:
@@ -146,17 +102,17 @@ def batches_of_texts(params: Params) -> Iterator[list[bytes]]:
 def label_a_table(trained: Model, table: Path, params: Params) -> None:
     from knocklib.sources.label_table import label_table
 
-    names = [*trained.labels, model.no_answer(trained.labels)]
+    no_answer = results.no_answer_among(trained.labels)
 
-    def predict(texts: list[str]) -> list[tuple[str, float]]:
-        scores = trained.scores([corpus.one_line(text).encode(errors="replace") for text in texts])
-        return [(names[classes[0]], chances[0]) for classes, chances in zip(*ranked(scores, params), strict=True)]
+    def answers(texts: list[str]) -> list[tuple[str, float]]:
+        found = predict(trained, [corpus.one_line(text).encode(errors="replace") for text in texts], params)
+        return [(no_answer if label is None else label, chance) for label, chance in found.answers()]
 
     if params.output:
         files.refuse_to_overwrite(params.output, [params.theta or params.dir / "theta.npy"])
     options: dict[str, Any] = {"encoding": params.encoding, "separator": params.separator, "header": params.header}
     count = label_table(
-        table, params.output, predict, text_columns=params.text_column, trained_on=trained.text_columns, **options
+        table, params.output, answers, text_columns=params.text_column, trained_on=trained.text_columns, **options
     )
     if params.output:
         note(f"wrote {count:,} labelled rows to {params.output}")
@@ -173,13 +129,15 @@ def run(params: Params) -> None:
         params = without(params, ["threshold"], "with --top")
     if sys.stderr.isatty():  # as a filter in a pipe, this step says nothing unless something is amiss
         show_settings(params)
-    trained = model.read_from(params.dir, params.theta)
+    trained = choice.with_positive(freshness.read_model(params.dir, params.theta), params.positive)
+    choice.check_threshold(trained, params.threshold)
     if params.input:
         label_a_table(trained, params.input, params)
         return
     for batch in batches_of_texts(params):
         for texts in tokens.in_blocks(batch) if params.explain else [batch]:
-            print("\n".join(answers(trained, texts, params)), flush=True)
+            found = predict(trained, texts, params)
+            print("\n".join(found.as_json() if params.json else found.as_text()), flush=True)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

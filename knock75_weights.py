@@ -20,7 +20,7 @@ import numpy as np
 from knocklib.base import arrays, parallel
 from knocklib.base.messages import note, printable
 from knocklib.cli import Checked, flag, param, run_step, show_settings, without
-from knocklib.formats import corpus, labels, model
+from knocklib.formats import corpus, freshness, labels
 from knocklib.formats.model import Model
 from knocklib.scoring import report
 
@@ -255,7 +255,7 @@ def contest(old: Model, new: Model, path: Path) -> str:
     classes = new.labels + only_in(old.labels, new.labels)
     rows = corpus.read_for(path, classes)
     true = class_numbers(rows.labels, classes)[rows.y]
-    if seen := max(old.count_seen(rows), new.count_seen(rows)):
+    if seen := max(old.has_seen(rows).sum(), new.has_seen(rows).sum()):
         note(f"note: {seen:,} of these {len(true):,} texts are training texts, which favour the model that memorises")
     if unknown := np.count_nonzero(true < 0):
         note(f"note: rows with a label that neither model knows count as wrong: {unknown:,}")
@@ -274,7 +274,7 @@ def contest(old: Model, new: Model, path: Path) -> str:
 def run(params: Params) -> int:
     if params.diff:
         show_settings(without(params, ["theta", "all"], "with --diff"))
-        old, new = parallel.each(lambda path: model.read_from(params.dir, path), params.diff)
+        old, new = parallel.each(lambda path: freshness.read_model(params.dir, path), params.diff)
         parts, differ = difference(old, new, params)
         if params.file:
             parts.append(contest(old, new, params.file))
@@ -287,11 +287,11 @@ def run(params: Params) -> int:
         params = without(params, ["theta"], "when the model is given as FILE")
     if params.all:  # no settings on stderr: git would show them in the middle of its diff
         params = without(params, ["top"], "with --all")
-        for block in every_weight(model.read_from(params.dir, params.file or params.theta)):
+        for block in every_weight(freshness.read_model(params.dir, params.file or params.theta)):
             print(block)
     else:
         show_settings(params)
-        print(*heaviest(model.read_from(params.dir, params.file or params.theta), params.top), sep="\n\n")
+        print(*heaviest(freshness.read_model(params.dir, params.file or params.theta), params.top), sep="\n\n")
     return 0
 
 

@@ -15,7 +15,9 @@ import numpy as np
 from knocklib.base import files
 from knocklib.base.messages import note, printable
 from knocklib.cli import Checked, param, run_step, show_settings
-from knocklib.formats import corpus, labels, model, results
+from knocklib.formats import corpus, freshness, labels, results
+from knocklib.formats.tasks import Task
+from knocklib.scoring import choice
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,11 @@ def softmax(z: np.ndarray) -> np.ndarray:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-def class_probabilities(scores: np.ndarray) -> np.ndarray:
-    """(m, K) from scores of (m, 1) for two classes, or (m, K) for more."""
-    return sigmoid(np.hstack([-scores, scores])) if scores.shape[1] == 1 else softmax(scores)
+def class_probabilities(scores: np.ndarray, task: Task) -> np.ndarray:
+    """(m, K) a probability for each label."""
+    if task is Task.TWO_CLASSES:  # the one score is the positive class's
+        return sigmoid(np.hstack([-scores, scores]))
+    return softmax(scores) if task is Task.MANY_CLASSES else sigmoid(scores)
 
 
 def run(params: Params) -> None:
@@ -46,16 +50,16 @@ def run(params: Params) -> None:
     path = params.file or params.dir / "sentiment.txt"
     for output in ("result.txt", "result.json"):
         files.refuse_to_overwrite(params.dir / output, [path, *filter(None, [params.theta])])
-    trained = model.read_from(params.dir, params.theta)
+    trained = freshness.read_model(params.dir, params.theta)
     rows = corpus.read_for(path, trained.labels)
 
-    probabilities = class_probabilities(trained.scores(rows.texts))
-    chosen = model.chosen_classes(probabilities, params.threshold)
+    probabilities = class_probabilities(trained.scores(rows.texts), trained.task)
+    chosen = choice.chosen(trained, probabilities, params.threshold)
     chances = np.where(chosen >= 0, probabilities[np.arange(len(chosen)), chosen], probabilities.max(axis=1))
     true = np.array(rows.labels, object)[rows.y]
-    predicted = np.array([*trained.labels, model.no_answer(trained.labels)], object)[chosen]
+    predicted = np.array([*trained.labels, results.no_answer_among(trained.labels)], object)[chosen]
 
-    seen = trained.count_seen(rows)
+    seen = int(trained.has_seen(rows).sum())
     kind = results.TRAINING if seen == len(true) else results.TEST
     if kind == results.TEST and seen:
         note(f"note: {seen:,} of these {len(true):,} texts are also training texts")

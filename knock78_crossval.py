@@ -27,7 +27,7 @@ import numpy as np
 from knocklib.base import parallel
 from knocklib.base.messages import KnockError, note, printable, progress
 from knocklib.cli import Checked, flag, param, run_step, show_settings
-from knocklib.formats import corpus, features, labels, model, results
+from knocklib.formats import corpus, features, freshness, labels, model, results
 from knocklib.formats.corpus import Corpus
 from knocklib.formats.model import Model
 from knocklib.scoring import metrics, report
@@ -166,7 +166,7 @@ class Experiment:
         """
         if not self.trained.features.edited:
             return set()
-        if self.trained.count_seen(self.rows) < len(self.rows.y):
+        if not self.trained.has_seen(self.rows).all():
             raise KnockError(
                 f"{self.rows.path} has changed since the model's features were edited, so the deleted ones "
                 f"cannot be told; run {features.STEP} and {model.STEP}"
@@ -199,7 +199,9 @@ class Experiment:
             self.write_rows(folder / "test.txt", held_out, np.full(len(held_out), classes[0]))
             self.steps.run(LABELLER, folder, [], str(folder / "test.txt"))
             found = results.read(folder / "result.txt")
-        return np.array([*found.labels, model.no_answer(self.rows.labels)], object)[found.predicted], found.probability
+        return np.array([*found.labels, results.no_answer_among(self.rows.labels)], object)[
+            found.predicted
+        ], found.probability
 
 
 def folds_at_once(folds: int, cores: int) -> int:
@@ -250,7 +252,7 @@ def run(params: Params) -> None:
     rows = examples.read_corpus(params.dir)
     if not (path := params.theta or params.dir / "theta.npy").exists():
         raise KnockError(f"{path} is missing, and the folds take their settings from it; run {model.STEP}")
-    trained = model.read_from(params.dir, params.theta)
+    trained = freshness.read_model(params.dir, params.theta)
     for script, settings in [(features.STEP, trained.features.settings), (trainer_of(trained), trained.settings)]:
         note(printable(f"each fold runs: {shlex.join([script, *as_flags(settings)])}"))
 

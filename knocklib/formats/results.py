@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from knocklib.base import files
 from knocklib.base.messages import KnockError, note, printable
-from knocklib.formats import bundle, labels, model
+from knocklib.formats import bundle, labels
 from knocklib.formats.corpus import Corpus
 
 STEP = "knock76_label.py or knock78_crossval.py"
@@ -52,6 +52,11 @@ class Results:
         return self.predicted != NO_ANSWER
 
 
+def no_answer_among(classes: Sequence[str]) -> str:
+    """What stands in place of a label when no class reaches the threshold."""
+    return next(mark for size in range(1, len(classes) + 2) if (mark := "?" * size) not in classes)
+
+
 def write(
     folder: Path, rows: Iterable[tuple[str, str, float]], classes: list[str], source: Corpus, kind: str, seen: int
 ) -> None:
@@ -84,7 +89,7 @@ def read(path: Path) -> Results:
     in_true = [spellings[index] for index in np.flatnonzero(np.bincount(true))]
     in_predicted = [spellings[index] for index in np.flatnonzero(np.bincount(predicted))]
     classes = origin.classes if origin else []
-    no_answer = model.no_answer(classes or in_true)
+    no_answer = no_answer_among(classes or in_true)
     label_of: dict[object, str] = {}
     for label in [*classes, *in_true, *(label for label in in_predicted if label != no_answer)]:
         label_of.setdefault(labels.class_of(label), label)

@@ -83,7 +83,10 @@ def test_top_and_threshold(two, three):
     assert (top[0]["label"], len(top), sum(chances)) == ("c", 3, pytest.approx(1))
     assert chances == sorted(chances, reverse=True)
     assert answers(three, "--threshold", 1, "c2x1 c2x2") == [["?", repr(chances[0])]]
-    ((_, sure),), ((label, chance),) = answers(two, "c1x1"), answers(two, "--threshold", 1, "c1x1")
+    ((_, sure),), ((label, chance),) = (
+        answers(two, "c1x1"),
+        answers(two, "--threshold", 1, "--positive", "very good", "c1x1"),
+    )
     assert (label, float(chance)) == ("very bad", pytest.approx(1 - float(sure)))
 
 

@@ -17,6 +17,7 @@ import knock72_features
 import knock73_train as train
 import knock73b_dotprodnb as dotprod
 from knocklib.formats import model
+from knocklib.formats.tasks import Task
 from knocklib.training import batches, examples
 
 TWO, THREE = ("-1", "+1"), ("a", "b", "c")
@@ -37,8 +38,10 @@ def test_every_copy_of_the_maths_gives_the_same_values(script, name):
 @pytest.mark.parametrize("script", [script for script in SCRIPTS if "class_probabilities" in vars(script)])
 def test_every_copy_turns_scores_into_the_same_probabilities(script):
     z = np.array([[0.0, 2.0, -1.0], [0.0, -700.0, 3.0]])
-    np.testing.assert_allclose(script.class_probabilities(z), scipy.special.softmax(z, axis=1))
-    np.testing.assert_allclose(script.class_probabilities(z[:, 1:2]), scipy.special.softmax(z[:, :2], axis=1))
+    two = script.class_probabilities(z[:, 1:2], Task.TWO_CLASSES)
+    np.testing.assert_allclose(two, scipy.special.softmax(z[:, :2], axis=1))
+    np.testing.assert_allclose(script.class_probabilities(z, Task.MANY_CLASSES), scipy.special.softmax(z, axis=1))
+    np.testing.assert_allclose(script.class_probabilities(z, Task.SEVERAL_LABELS), scipy.special.expit(z))
 
 
 def slope(cost, values):
