@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from knocklib.base import files
 from knocklib.base.messages import note, printable
 from knocklib.cli import Checked, param, run_step, show_settings
+from knocklib.formats import folder
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,8 @@ def run(params: Params) -> None:
             print(f"{printable(word)}\t{is_stopword(word)}")
         return
     show_settings(params)
-    path = params.dir / "stopwords.txt"
-    files.write_text(path, "".join(f"{word}\n" for word in sorted(STOP_WORDS)))
-    note(f"wrote {len(STOP_WORDS)} stop words to {path}")
+    folder.write(params.dir, {"stopwords.txt": "".join(f"{word}\n" for word in sorted(STOP_WORDS)).encode()})
+    note(f"wrote {len(STOP_WORDS)} stop words to {params.dir / 'stopwords.txt'}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

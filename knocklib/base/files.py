@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import stat
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -28,17 +29,18 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextlib.contextmanager
-def staged(path: Path) -> Iterator[Path]:
-    """Like `replacing`, but yield the temporary name: for writers that want a path."""
-    target = Path(os.path.realpath(path))
+def staged(path: Path, through_link: bool = True) -> Iterator[Path]:
+    """Like `replacing`, but yield the temporary name. The new file gets the permissions of the one that it replaces."""
+    target = Path(os.path.realpath(path)) if through_link else path
     target.parent.mkdir(parents=True, exist_ok=True)
     _remove_abandoned(target)
     temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         temporary.touch()
-        if target.exists():  # a private file stays private
-            temporary.chmod(target.stat().st_mode | 0o200)
+        mode = (target if target.is_file() else temporary).stat().st_mode
+        _set_mode(temporary, mode | stat.S_IWUSR)  # a private file is private while it is written, too
         yield temporary
+        _set_mode(temporary, mode)
         os.replace(temporary, target)
     except OSError as error:
         if error.filename not in (None, str(temporary)):
@@ -46,6 +48,11 @@ def staged(path: Path) -> Iterator[Path]:
         raise KnockError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _set_mode(path: Path, mode: int) -> None:
+    if path.stat().st_mode != mode:  # a file system without permissions may refuse the call
+        path.chmod(mode)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -115,6 +122,12 @@ def digest(*contents: bytes | memoryview) -> str:
     parts = [view[start : start + DIGEST_PART] for view in views for start in range(0, len(view), DIGEST_PART)]
     hashes = parallel.each(_sha256, parts) if len(parts) > len(views) else map(_sha256, parts)
     return _sha256(b"".join(hashes)).hex()
+
+
+def digest_of_file(path: Path) -> str:
+    """`digest` of a file's contents, without holding them."""
+    with open(path, "rb") as file:
+        return _sha256(b"".join(map(_sha256, iter(lambda: file.read(DIGEST_PART), b"")))).hex()
 
 
 def _sha256(content: bytes | memoryview) -> bytes:

@@ -1,5 +1,7 @@
 """What a step says beside its results: errors, notes and progress, all on stderr."""
 
+import contextlib
+import contextvars
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -15,8 +17,23 @@ class KnockError(Exception):
     """An expected failure. Its message is one line that names the file, the line and the mend."""
 
 
+_is_silent = contextvars.ContextVar("is_silent", default=False)
+
+
+@contextlib.contextmanager
+def silenced(silent: bool = True) -> Iterator[None]:
+    """Drop the notes and progress of this thread, while the block lasts."""
+    token = _is_silent.set(silent)
+    try:
+        yield
+    finally:
+        _is_silent.reset(token)
+
+
 def note(message: str) -> None:
-    print(ERASE_LINE + message if sys.stderr.isatty() else message, file=sys.stderr)
+    """Say one line. It may quote users' text as it is."""
+    if not _is_silent.get():
+        print(ERASE_LINE + printable(message) if sys.stderr.isatty() else printable(message), file=sys.stderr)
 
 
 def printable(text: str) -> str:
@@ -32,7 +49,7 @@ def _is_control(char: str) -> bool:
 
 def progress(items: Iterable[Item], what: str, total: int | None = None) -> Iterator[Item]:
     """Yield the items, counting them on a terminal once the work proves slow."""
-    if not sys.stderr.isatty():
+    if _is_silent.get() or not sys.stderr.isatty():
         yield from items
         return
     last_update = time.monotonic()
