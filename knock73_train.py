@@ -53,7 +53,6 @@ class Params(Checked):
 
 
 # What a parameter left at None becomes. `tutorial` is model `logistic` on recipe `knock`.
-MODEL_OF_RECIPE = {"best": "nbplus", "fast": "nbplus", "knock": "logistic", "lecture": "nbsvm"}
 DEFAULTS: dict[str, dict[str, Any]] = {
     "nbplus": {"learning_rate": 0.07, "iterations": 4, "c": 0.2, "margin": 1.0, "calibrate": True},
     "large nbplus": {"learning_rate": 0.13, "iterations": 2, "c": 0.4, "margin": 1.0, "calibrate": True},
@@ -193,18 +192,18 @@ def ratios_and_evidence(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
     sizes = np.maximum(np.bincount(rows.family), 1).astype(np.float32)[:, None]
     norms = (all_outside + sizes * extra_q) / (all_inside + sizes * extra_p)  # sum q / sum p, for each family
 
-    def ratios(counts: np.ndarray, texts: np.ndarray, family: np.ndarray) -> tuple[np.ndarray, ...]:
+    def ratios(counts: np.ndarray, spare: np.ndarray, family: np.ndarray) -> tuple[np.ndarray, ...]:
         """r; then r without one text of the class itself; then without one of another class."""
         inside, outside = bayes.inside_and_outside(counts)
         p, q, norm = inside + extra_p, outside + extra_q, norms.take(family, axis=0)
-        still_known = (texts > rows.min_count) & (inside + outside > 1)
+        still_known = (spare > 0) & (inside + outside > 1)
         return (
-            np.log(p / q * norm) * (texts >= rows.min_count),
+            np.log(p / q * norm) * (spare >= 0),
             np.log((p - (inside > 0)) / q * norm) * still_known,
             np.log(p / (q - (outside > 0)) * norm) * still_known,
         )
 
-    r, own, other = arrays.in_parts(ratios, counts, bayes.row_totals(rows.counts), rows.family)
+    r, own, other = arrays.in_parts(ratios, counts, bayes.row_totals(rows.counts) - rows.min_count, rows.family)
     evidence = bayes.family_sums(rows.X, rows.y, own, other, rows.family)
     evidence *= rows.length_factor[:, :, None]
     if rows.classes > 2:  # softmax sees only the differences between classes
@@ -271,8 +270,8 @@ def confidence(rows: Rows, params: Filled) -> float:
 
 
 def in_effect(params: Params, data: examples.Examples) -> Params:
-    recipe, m = data.features.settings["recipe"], len(data.y)
-    name = params.model or MODEL_OF_RECIPE[recipe]
+    recipe, m = data.features.settings.recipe, len(data.y)
+    name = params.model or data.features.recipe.model
     params = with_defaults(without(params, ["beta"] * (name != "nbsvm"), f"on model {name}"), {"model": name})
     if name == "nb":
         descent = ["learning_rate", "iterations", "batch_size", "c", "steps", "margin", "calibrate", "seed"]

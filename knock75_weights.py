@@ -71,7 +71,7 @@ def heaviest(trained: Model, most: int) -> Iterator[str]:
 def settings_in(trained: Model) -> dict[str, Any]:
     """All that a model holds beside its classes, features and weights."""
     return {
-        **{f"step 72 {flag(name)}": value for name, value in trained.features.settings.items()},
+        **{f"step 72 {flag(name)}": value for name, value in trained.features.settings.as_flags().items()},
         "features.txt edited": trained.features.edited,
         "trainer": trained.trainer,
         **{f"step 73 {flag(name)}": value for name, value in trained.settings.items() if value != []},
@@ -151,7 +151,7 @@ def changed_settings(old: Model, new: Model) -> str:
 
 def read_text_alike(old: Model, new: Model, tolerance: float) -> bool:
     """Whether equal features and weights would give equal scores."""
-    ways = [(m.features.settings["recipe"], m.features.stop_words, m.counts, m.mean_length is None) for m in (old, new)]
+    ways = [(m.features.way_of_reading, m.counts, m.mean_length is None) for m in (old, new)]
     return ways[0] == ways[1] and abs((old.mean_length or 0) - (new.mean_length or 0)) <= tolerance
 
 

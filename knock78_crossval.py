@@ -157,7 +157,7 @@ class Experiment:
         if len(self.trained.labels) == 2:
             corpus.write_choices(folder / "sentiment.txt", corpus.Choices(self.trained.labels[1]))
         (folder / "stopwords.txt").write_bytes("\n".join(sorted(self.trained.features.stop_words)).encode())
-        self.steps.run(features.STEP, folder, as_flags(self.trained.features.settings))
+        self.steps.run(features.STEP, folder, as_flags(self.trained.features.asked))
 
     def deleted_features(self) -> set[bytes]:
         """The lines that the user took out of features.txt.
@@ -253,7 +253,7 @@ def run(params: Params) -> None:
     if not (path := params.theta or params.dir / "theta.npy").exists():
         raise KnockError(f"{path} is missing, and the folds take their settings from it; run {model.STEP}")
     trained = freshness.read_model(params.dir, params.theta)
-    for script, settings in [(features.STEP, trained.features.settings), (trainer_of(trained), trained.settings)]:
+    for script, settings in [(features.STEP, trained.features.asked), (trainer_of(trained), trained.settings)]:
         note(printable(f"each fold runs: {shlex.join([script, *as_flags(settings)])}"))
 
     text_ids = corpus.text_ids(rows.texts)

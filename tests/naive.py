@@ -8,7 +8,7 @@ from collections import Counter
 from snowballstemmer.english_stemmer import EnglishStemmer
 
 from knocklib.text.families import NEGATIONS, SCOPE_ENDS
-from knocklib.text.tokens import UNSPACED_SCRIPTS
+from knocklib.text.tokenisers import UNSPACED_SCRIPTS
 
 MARKS = ("<s>", "</s>")
 
@@ -39,7 +39,7 @@ def unicode_tokens(text):
 
 
 def tokens(text, recipe, stop_words=()):
-    text = text.replace("\0", " ")
+    text = re.sub("[\0\r\n]", " ", text)
     if recipe == "knock":
         words = [piece.strip() for piece in text.replace("\t", " ").split(" ") if piece.strip()]
     elif recipe == "lecture":
@@ -98,7 +98,16 @@ def features(text, recipe, longest, families, stop_words=()):
     ]
 
 
-def chosen(rows, recipe, min_count, most):
-    counts = Counter(name for row in rows for name in (set(row) if recipe in ("best", "fast") else row))
-    frequent = [name for name, count in counts.items() if count >= min_count]
+def chosen(rows, recipe, min_count, most, groups=None, rare_words=False):
+    if recipe in ("best", "fast"):
+        held = {(group, name) for group, row in zip(groups or range(len(rows)), rows, strict=True) for name in row}
+        counts = Counter(name for _, name in held)
+    else:
+        counts = Counter(name for row in rows for name in row)
+
+    def is_excused(name):
+        term = name.split("\t")[-1]
+        return rare_words and " " not in term and len(term) <= 40 and not any(map(str.isdecimal, term))
+
+    frequent = [name for name, count in counts.items() if count >= min_count or is_excused(name)]
     return set(sorted(frequent, key=lambda name: (-counts[name], name))[:most])

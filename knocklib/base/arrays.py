@@ -47,6 +47,11 @@ def tally(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ordered.take(starts), np.diff(starts, append=len(ordered))
 
 
+def nth_largest(values: np.ndarray, n: int) -> int:
+    """Or 0, if there are fewer."""
+    return int(np.partition(values, -n)[-n]) if n <= len(values) else 0
+
+
 def slices(bounds: np.ndarray, size: int, most: int | None = None) -> list[slice]:
     """Group the runs between `bounds` into slices of about `size` elements and at most `most` runs."""
     count = len(bounds) - 1

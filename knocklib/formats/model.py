@@ -11,9 +11,9 @@ from knocklib.base import parallel
 from knocklib.base.messages import KnockError
 from knocklib.base.sparse import Matrix
 from knocklib.formats import bundle, corpus, features
-from knocklib.formats.features import Features
 from knocklib.formats.tasks import Task
 from knocklib.text import tokens
+from knocklib.text.features import Features
 
 STEP = "knock73_train.py"
 FORMAT = 2
@@ -83,7 +83,7 @@ def header_of(model: Model) -> dict[str, Any]:
 
 
 def write(path: Path, model: Model) -> None:
-    features_header, arrays = model.features.packed()
+    features_header, arrays = features.packed(model.features)
     header = header_of(model) | {"features": features_header}
     bundle.write(path, header, [model.theta, np.asarray(model.training_texts), *arrays])
 

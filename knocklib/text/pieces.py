@@ -8,10 +8,10 @@ import numpy as np
 from knocklib.base import arrays
 
 SPACE, JOINS, ALONE = 0, 1, 2  # what a byte does: ends a piece, is part of one, or is a piece by itself
-END = "\0"  # closes each piece in `Pieces.joined`; a NUL in the text counts as a space
+END = "\0"  # no piece holds one, as a NUL in the text counts as a space
 WIDTH = 16  # longer pieces are rare, and each is treated as new
 KEEP_FIRST = (np.tri(WIDTH + 1, WIDTH, -1, np.uint8) * 255).view(np.uint64)  # row n masks all but n bytes
-MEMO_BITS = 19
+MEMO_BITS = 19  # several slots for each word of a large corpus
 
 
 class Pieces(NamedTuple):
@@ -22,13 +22,13 @@ class Pieces(NamedTuple):
     distinct: np.ndarray  # one piece of each kind, or rarely more
     heads: np.ndarray  # (distinct, 2) their first 16 bytes, as two integers
 
-    def joined(self, which: np.ndarray) -> str:
-        """Some of the distinct pieces, each followed by END."""
+    def decoded(self, which: np.ndarray) -> list[str]:
+        """Some of the distinct pieces."""
         chosen = self.distinct.take(which)
         sizes = self.lengths.take(chosen) + 1
         gathered = self.text.take(arrays.spans(self.starts.take(chosen), sizes))
         gathered[np.cumsum(sizes) - 1] = ord(END)
-        return gathered.tobytes().decode()
+        return gathered.tobytes().decode(errors="replace").split(END)[:-1]
 
 
 class Memo:
@@ -49,33 +49,34 @@ class Memo:
         self.heads[slots], self.numbers[slots] = heads[is_whole][first], numbers[is_whole][first]
 
 
-def byte_roles(spaces: str, alone: str) -> bytes:
-    """The table for `cut`, from the ASCII characters that separate pieces and those that stand alone."""
-    return bytes(ALONE if char in alone else SPACE if char in spaces + END else JOINS for char in map(chr, range(256)))
+class Cutter:
+    def __init__(self, spaces: str, marks: str, tags: Sequence[str]) -> None:
+        """ASCII characters that end a piece, and those that stand alone. Tags start with `<`, and count as spaces."""
+        roles = dict.fromkeys(spaces + END, SPACE) | dict.fromkeys(marks, ALONE)
+        self.roles = bytes(roles.get(chr(byte), JOINS) for byte in range(256))
+        self.tags = [tag.encode() for tag in tags]
 
+    def cut(self, content: bytes) -> Pieces:
+        padded = b"".join([b"\0", content, bytes(WIDTH)])
+        text = np.frombuffer(padded, np.uint8, offset=1)
+        role = np.frombuffer(padded.translate(self.roles), np.uint8).copy()
+        if self.tags and len(brackets := np.flatnonzero(text == ord("<"))):
+            for tag in self.tags:
+                found = brackets.compress(_windows(padded, f"S{len(tag)}")[brackets] == tag)
+                role[found[:, None] + np.arange(1, 1 + len(tag))] = SPACE
+        joined = role[:-1] & role[1:] & JOINS
+        starts = np.flatnonzero(role[1:] > joined)
+        lengths = np.flatnonzero(role[:-1] > joined) - starts
 
-def cut(content: bytes, roles: bytes, tags: Sequence[bytes] = ()) -> Pieces:
-    """Each of `tags`, which start with `<`, counts as a space."""
-    padded = b"".join([b"\0", content, bytes(WIDTH)])
-    text = np.frombuffer(padded, np.uint8, offset=1)
-    role = np.frombuffer(padded.translate(roles), np.uint8).copy()
-    if tags and len(brackets := np.flatnonzero(text == ord("<"))):
-        for tag in tags:
-            found = brackets.compress(_windows(padded, f"S{len(tag)}")[brackets] == tag)
-            role[found[:, None] + np.arange(1, 1 + len(tag))] = SPACE
-    joined = role[:-1] & role[1:] & JOINS
-    starts = np.flatnonzero(role[1:] > joined)
-    lengths = np.flatnonzero(role[:-1] > joined) - starts
-
-    heads = _windows(padded, f"V{WIDTH}")[starts].view(np.uint64).reshape(-1, 2)
-    heads &= KEEP_FIRST.take(lengths, axis=0, mode="clip")
-    twin = _twins(heads)
-    long = np.flatnonzero(lengths >= WIDTH)
-    twin[long] = long
-    distinct = np.flatnonzero(twin == np.arange(len(twin), dtype=np.int32))
-    number = np.empty(len(twin), np.intp)
-    number[distinct] = np.arange(len(distinct))
-    return Pieces(text, starts, lengths, number.take(twin), distinct, heads.take(distinct, axis=0))
+        heads = _windows(padded, f"V{WIDTH}")[starts].view(np.uint64).reshape(-1, 2)
+        heads &= KEEP_FIRST.take(lengths, axis=0, mode="clip")
+        twin = _twins(heads)
+        long = np.flatnonzero(lengths >= WIDTH)
+        twin[long] = long
+        distinct = np.flatnonzero(twin == np.arange(len(twin), dtype=np.int32))
+        number = np.empty(len(twin), np.intp)
+        number[distinct] = np.arange(len(distinct))
+        return Pieces(text, starts, lengths, number.take(twin), distinct, heads.take(distinct, axis=0))
 
 
 def _windows(padded: bytes, dtype: str) -> np.ndarray:

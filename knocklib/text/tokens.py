@@ -1,154 +1,132 @@
-"""Text to tokens, for each recipe. Training and prediction both come through here."""
+"""Run a recipe's tokeniser over blocks of texts, and give each word a number. Training and prediction both do this."""
 
-import functools
 import itertools
+import json
 import re
-import string
 import threading
-import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from knocklib.base import arrays
-from knocklib.text import pieces
-from knocklib.text.pieces import END
+from knocklib.base.messages import KnockError
+from knocklib.text import escapes, own_features, pieces, tokenisers
+from knocklib.text.recipes import END_MARK, START_MARK, Recipe
 
 BLOCK_BYTES = 500_000  # texts are handled a block at a time, so that the arrays stay in the CPU's cache
-ROW_BITS = 13  # a block has at most 2^13 texts
+ROW_BITS = 13  # a block has at most 2^13 different texts
+BYTES_PER_WORD = 150  # what Python spends on a short string and its place in a dict
 
-START_MARK, END_MARK = "<s>", "</s>"  # no text can forge these, as `<` is a token by itself
-UNSPACED_SCRIPTS = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
-LOOSE_APOSTROPHE = re.compile(r"'(?:(?![^\s'])|(?<![^\s']'))")
-LINE_BREAK_TAGS = [b"<%b%b>" % (name, end) for name in (b"br", b"BR") for end in (b" /", b"/", b"")]
-LECTURE_MARK = re.compile(f"([{re.escape(string.punctuation)}“”¨«»®´·º½¾¿¡§£₤‘’])")
+CR, LF, AMPERSAND, BACKSLASH = b"\r\n&\\"
+MARK_OF_PIECE = {"\r": [START_MARK], "\n": [END_MARK]}  # in a block, CR opens each text and LF closes it
+SEPARATOR = re.compile("[ \t\r\n\0]")  # what features.txt cannot hold inside a word
 
 
 class Tokens(NamedTuple):
     """The tokens of a block of texts, end to end."""
 
-    ids: np.ndarray  # (tokens,) index into the tokeniser's words
+    ids: np.ndarray  # (tokens,) index into the reader's words
     bounds: np.ndarray  # (texts + 1,) text i is ids[bounds[i]:bounds[i + 1]]
-
-
-class _Spacing(dict[int, str]):
-    """The table for `str.translate` that puts spaces round each character that is a token by itself."""
-
-    def __missing__(self, code: int) -> str:
-        char = chr(code)
-        category = unicodedata.category(char)
-        name = unicodedata.name(char, "")
-        if char in " '" + END + "\r\n":
-            spaced = char
-        elif category == "Cc" or char.isspace() or name == "ZERO WIDTH SPACE":
-            spaced = " "
-        elif category == "Cf" or name.startswith("VARIATION SELECTOR"):  # they only steer how text is drawn
-            spaced = ""
-        elif category[0] in "LMN" and not name.startswith(UNSPACED_SCRIPTS):
-            spaced = char
-        else:
-            spaced = f" {char} "
-        self[code] = spaced
-        return spaced
-
-
-_SPACING = _Spacing()
-
-
-def unicode_words(text: str) -> list[str]:
-    """Case-folded words with their inner apostrophes; each punctuation mark, emoji and CJK character alone."""
-    for apostrophe in "’‘´ʼ":
-        text = text.replace(apostrophe, "'")
-    text = unicodedata.normalize("NFKC", text).casefold().translate(_SPACING)
-    text = text.replace("\r", START_MARK).replace("\n", END_MARK).replace(END, f" {END} ")
-    return LOOSE_APOSTROPHE.sub(" ' ", text).split()
-
-
-def lecture_words(text: str) -> list[str]:
-    """Lower-cased, with each punctuation mark alone."""
-    return LECTURE_MARK.sub(r" \1 ", text.lower()).replace(END, f" {END} ").split()
-
-
-def tutorial_words(text: str) -> list[str]:
-    """Whatever stands between spaces, stripped, in its own case."""
-    return [word for piece in text.replace(END, f" {END} ").split(" ") if (word := piece.strip())]
-
-
-@functools.lru_cache(maxsize=1 << 16)
-def stem(word: str) -> str:
-    # Not snowballstemmer.stemmer(): it hands over to any installed PyStemmer, whose stems may differ.
-    from snowballstemmer.english_stemmer import EnglishStemmer
-
-    return str(EnglishStemmer().stemWord(word))  # a stemmer has state, so threads must not share one
-
-
-class Rules(NamedTuple):
-    """Bytes are first cut at ASCII spaces and marks, which is quick; `split` then finishes each distinct piece."""
-
-    roles: bytes
-    split: Callable[[str], list[str]]
-    tags: Sequence[bytes] = ()  # these count as spaces
-
-
-_UNICODE = Rules(
-    pieces.byte_roles(" \t", alone=string.punctuation.replace("'", "") + "\r\n"), unicode_words, LINE_BREAK_TAGS
-)
-RULES = {
-    "best": _UNICODE,
-    "fast": _UNICODE,
-    "knock": Rules(pieces.byte_roles(" \t\r\n", alone=""), tutorial_words),
-    "lecture": Rules(pieces.byte_roles(string.whitespace, alone=string.punctuation), lecture_words),
-}
+    own: "Tokens | None" = None  # the names that `own_features` gave the same texts
 
 
 def in_blocks(texts: Sequence[bytes]) -> list[Sequence[bytes]]:
-    sizes = np.fromiter(map(len, texts), np.int64, len(texts))
-    return [texts[rows] for rows in arrays.slices(arrays.offsets(sizes), BLOCK_BYTES, 1 << ROW_BITS)]
+    if len(texts) < 2:
+        return [texts]
+    return [texts[rows] for rows in block_slices(sizes_of(texts))]
 
 
-class Tokeniser:
+def sizes_of(texts: Sequence[bytes]) -> np.ndarray:
+    return np.fromiter(map(len, texts), np.int64, len(texts))
+
+
+def block_slices(sizes: np.ndarray) -> list[slice]:
+    return arrays.slices(arrays.offsets(sizes), BLOCK_BYTES, 1 << ROW_BITS)
+
+
+class Reader:
     """Numbers words as it meets them. Threads may share one, so the numbers mean nothing but identity."""
 
-    def __init__(self, recipe: str, stop_words: frozenset[str]) -> None:
-        self.recipe, self.stop_words = recipe, stop_words
+    def __init__(self, recipe: Recipe, stop_words: frozenset[str], unescape: bool, with_own: bool) -> None:
+        self.recipe, self.stop_words, self.unescape, self.with_own = recipe, stop_words, unescape, with_own
         self.words: list[str] = []
         self.footprint = 0  # roughly, the bytes that they take
-        self._number = defaultdict(itertools.count().__next__, {END: -1})
+        self._number: dict[str, int] = defaultdict(itertools.count().__next__)
         self._memo, self._lock = pieces.Memo(), threading.Lock()
+        _, spaces, marks, tags = recipe.tokeniser
+        self._cutter = pieces.Cutter(spaces + "\r\n", marks + ("\r\n" if recipe.marks_ends else ""), tags)
 
-    def split(self, text: str) -> list[str]:
-        words = RULES[self.recipe].split(text)
-        if self.stop_words:
-            words = [word for word in words if word.lower() not in self.stop_words]
-        return list(filter(None, map(stem, words))) if self.recipe == "knock" else words
+    def tokens(self, texts: Sequence[bytes]) -> Tokens:
+        """One block of texts. Bytes that are not UTF-8 are read as U+FFFD."""
+        texts = list(map(self._cleaned, texts))
+        ids, bounds = self._word_numbers(texts)
+        if not self.with_own:
+            return Tokens(ids, bounds)
+        names = [_own_terms(text.decode(errors="replace")) for text in texts]
+        with self._lock:
+            own_ids, own_sizes = self._numbered(names)
+        return Tokens(ids, bounds, Tokens(own_ids, arrays.offsets(own_sizes)))
 
-    def tokenise(self, texts: Sequence[bytes]) -> Tokens:
-        """One block of UTF-8 texts. They hold no CR or LF, which mark where each starts and ends."""
-        rules = RULES[self.recipe]
-        cut = pieces.cut(b"\r" + b"\n\r".join(texts) + b"\n", rules.roles, rules.tags)
+    def _cleaned(self, text: bytes) -> bytes:
+        if self.unescape and (AMPERSAND in text or BACKSLASH in text):
+            text = escapes.unescaped(text.decode(errors="replace")).encode(errors="surrogatepass")
+        if CR in text or LF in text:
+            text = text.replace(b"\r\n", b" ").replace(b"\r", b" ").replace(b"\n", b" ")
+        return text
+
+    def _word_numbers(self, texts: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
+        cut = self._cutter.cut(b"\r" + b"\n\r".join(texts) + b"\n")
         with self._lock:
             first_words, new = self._memo.recall(cut.heads)
-            found = self.split(cut.joined(new))
-            numbers = np.fromiter(map(self._number.__getitem__, found), np.int32, len(found))
-            new_words = list(itertools.islice(reversed(self._number), len(self._number) - 1 - len(self.words)))
-            self.words += reversed(new_words)
-            self.footprint += 150 * len(new_words) + sum(map(len, new_words))
-            ends = np.flatnonzero(numbers < 0)
-            sizes = np.diff(ends, prepend=-1) - 1
-            first_words[new] = numbers.take(ends - sizes)
-            simple = new.compress(sizes == 1)
+            numbers, sizes = self._numbered(self._words_of(cut.decoded(new)))
+            starts = arrays.offsets(sizes)[:-1]
+            is_simple = sizes == 1
+            simple = new.compress(is_simple)
+            first_words[simple] = numbers.take(starts.compress(is_simple))
             self._memo.store(cut.heads.take(simple, axis=0), first_words.take(simple))
 
         # Nearly every piece is one token. The others, which hold none or several, are put right afterwards.
         size_of, start_of = np.ones(len(first_words), np.int32), np.zeros(len(first_words), np.int64)
-        size_of[new], start_of[new] = sizes, ends - sizes
+        size_of[new], start_of[new] = sizes, starts
         ids, lengths = first_words.take(cut.ids), size_of.take(cut.ids)
-        bounds = np.append(cut.starts.searchsorted(np.flatnonzero(cut.text == ord("\r"))), len(ids))
+        bounds = cut.starts.searchsorted(arrays.offsets(sizes_of(texts) + len(b"\r\n")))
         if len(odd := np.flatnonzero(lengths != 1)):
             places, odd_lengths = arrays.offsets(lengths), lengths.take(odd)
             ids, bounds = np.repeat(ids, lengths), places.take(bounds)
             sources = arrays.spans(start_of.take(cut.ids.take(odd)), odd_lengths)
             ids[arrays.spans(places.take(odd), odd_lengths)] = numbers.take(sources)
-        return Tokens(ids, bounds)
+        return ids, bounds
+
+    def _words_of(self, some_pieces: list[str]) -> list[list[str]]:
+        split = self.recipe.tokeniser.words
+        found = [MARK_OF_PIECE.get(piece) or split(piece) for piece in some_pieces]
+        if self.stop_words:
+            found = [[word for word in words if word.lower() not in self.stop_words] for words in found]
+        if self.recipe.stems:
+            found = [list(map(tokenisers.stem, words)) for words in found]
+        flat = list(itertools.chain.from_iterable(found))
+        if not all(flat) or SEPARATOR.search("".join(flat)):  # an edited tokeniser may give anything
+            found = [[SEPARATOR.sub("_", word) for word in words if word] for words in found]
+        return found
+
+    def _numbered(self, lists: list[list[str]]) -> tuple[np.ndarray, np.ndarray]:
+        """The words' numbers, end to end, and how many each list has."""
+        numbers = np.array(list(map(self._number.__getitem__, itertools.chain.from_iterable(lists))), np.int32)
+        new_words = list(itertools.islice(reversed(self._number), len(self._number) - len(self.words)))
+        self.words += reversed(new_words)
+        self.footprint += BYTES_PER_WORD * len(new_words) + sum(map(len, new_words))
+        return numbers, np.fromiter(map(len, lists), np.int64, len(lists))
+
+
+def _own_terms(text: str) -> list[str]:
+    """A text's own features, with each name that a line of features.txt could not hold quoted as in JSON."""
+    found = own_features.own_features(text)
+    if not (isinstance(found, list | tuple | set) and all(isinstance(name, str) for name in found)):
+        raise KnockError(f"own_features in {own_features.__file__} must return a list of strings, not {found!r:.60}")
+    return sorted(name if _is_plain_name(name) else json.dumps(name) for name in found)
+
+
+def _is_plain_name(name: str) -> bool:
+    return name != "" and name.isprintable() and name == name.strip() and not name.startswith('"')

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,10 +14,12 @@ from knocklib.base import arrays, parallel
 from knocklib.base.arrays import Lookup
 from knocklib.base.sparse import Matrix
 from knocklib.text import ngrams
-from knocklib.text.families import FAMILIES, WORDS, Stream, TermNumbers
+from knocklib.text.families import FAMILIES, OWN, WORDS
 from knocklib.text.ngrams import Search
+from knocklib.text.streams import Stream, TermNumbers
 
-NAMES_PER_BLOCK = 30_000
+NAMES_PER_BLOCK = 30_000  # so that the letters of a block's names stay in the CPU's cache
+OWN_NAME = re.compile(f"(?<=^{OWN}\t).*", re.MULTILINE)  # unlike a word, it may hold spaces
 
 
 class Level(NamedTuple):
@@ -56,6 +59,13 @@ class Vocabulary:
         for family, levels in self.levels.items():
             for size, level in enumerate(levels, 1):
                 yield family, size, level
+
+    def __reduce__(self) -> tuple[type, tuple[list[str], dict[str, list[Level]]]]:
+        """Pickle and deepcopy leave behind the tables that are built on use."""
+        return Vocabulary, (self.terms, self.levels)
+
+    def searches(self, streams: dict[str, Stream]) -> dict[str, Search]:
+        return {family: Search(stream, FAMILIES[family].stride, self.radix) for family, stream in streams.items()}
 
     def matrix(self, searches: dict[str, Search], texts: int, counts: bool) -> Matrix:
         """Which features each text of a block holds; with `counts`, once for each occurrence."""
@@ -119,8 +129,10 @@ class Vocabulary:
     @functools.cached_property
     def _letters(self) -> tuple[np.ndarray, np.ndarray]:
         """Each term with a space after it, then each family with a tab, as bytes with their bounds."""
-        letters = np.frombuffer((" ".join([*self.terms, ""]) + "\t".join([*FAMILIES, ""])).encode(), np.uint8)
-        return letters, np.append(0, np.flatnonzero((letters == ord(" ")) | (letters == ord("\t"))) + 1)
+        letters = np.frombuffer(bytearray("\t".join([*self.terms, *FAMILIES, ""]).encode()), np.uint8)
+        ends = np.flatnonzero(letters == ord("\t"))
+        letters[ends[: len(self.terms)]] = ord(" ")
+        return letters, np.append(0, ends + 1)
 
     def keeping(self, wanted: np.ndarray) -> "Vocabulary":
         """The same n-grams, of which only the wanted columns are still features, renumbered in their order."""
@@ -179,10 +191,6 @@ class Vocabulary:
         return columns[:-1]
 
 
-def searches_of(streams: dict[str, Stream], radix: int) -> dict[str, Search]:
-    return {family: Search(stream, FAMILIES[family].stride, radix) for family, stream in streams.items()}
-
-
 def _column_finder(level: Level) -> Callable[[np.ndarray], np.ndarray] | None:
     """The function from indices in a level to columns, with -1 for -1. None if the level holds no feature."""
     if level.columns.max(initial=-1) < 0:
@@ -199,11 +207,13 @@ def _is_identity(indices: np.ndarray) -> bool:
 
 def from_text(text: str) -> Vocabulary:
     """Read the lines of features.txt, in any order. Blank lines do not count. Raises BadName."""
+    if f"{OWN}\t" in text:
+        text = OWN_NAME.sub(lambda name: name[0].strip().replace(" ", "\0"), text)
     parts = (text.replace("\t", "\t ").replace("\n", " \n ") + " \n").split(" ")
     number: dict[str, int] = defaultdict(itertools.count().__next__, {"\n": -1, "": -2})
     flat = np.fromiter(map(number.__getitem__, parts), np.int32, len(parts))
     flat = flat.compress(flat != -2)
-    distinct = list(number)[2:]
+    distinct = [part.replace("\0", " ") for part in list(number)[2:]]
     terms = sorted(part for part in distinct if not part.endswith("\t"))
     # Terms count up from 0. Families count down from -1, and an unknown one is the lowest of all.
     code = {f"{family}\t": -1 - index for index, family in enumerate(FAMILIES)} | dict(zip(terms, itertools.count()))

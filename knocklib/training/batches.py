@@ -29,9 +29,9 @@ class Rows:
     is_copy: np.ndarray  # (m,) whether an earlier row has the same wording and label
     wording_ids: np.ndarray  # (m,)
     order: np.ndarray  # (m,) in which to visit them
-    family: np.ndarray  # (n,) index into family_names
+    family: np.ndarray  # (n, 1) index into family_names
     family_names: list[str]
-    min_count: int  # in how many texts a feature had to be
+    min_count: np.ndarray  # (n, 1) in how many texts a feature had to be
     known_counts: np.ndarray | None = None
 
     @functools.cached_property
@@ -59,7 +59,7 @@ class Rows:
         known = trial.X @ (bayes.row_totals(self.counts) > self.min_count).astype(self.weight.dtype)
         unseen_factor = trial.length_factor * np.sqrt((1 + trial.X.lengths[:, None]) / (1 + known))
         used, X = trial.X.narrowed()
-        trial = replace(trial, X=X, family=self.family.take(used))
+        trial = replace(trial, X=X, family=self.family.take(used), min_count=self.min_count[used])
         is_held_out = trial.wording_ids % 5 == 0
         unseen = replace(trial, length_factor=unseen_factor) if (self.length_factor != 1).any() else trial
         return trial.only(np.flatnonzero(~is_held_out)), unseen.only(np.flatnonzero(is_held_out))
@@ -91,7 +91,7 @@ def rows_of(data: Examples, X: Matrix, mean_length: float | None, weight: np.nda
         order=data.shuffled_rows(seed),
         family=vocabulary.family_of_columns(),
         family_names=list(vocabulary.levels),
-        min_count=data.features.settings.get("min_count", 1),
+        min_count=data.features.least_counts()[:, None],
         known_counts=data.class_counts if X is data.X and data.class_counts.size else None,
     )
 

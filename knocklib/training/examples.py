@@ -12,15 +12,14 @@ import numpy as np
 from knocklib.base import arrays, files, sparse
 from knocklib.base.messages import KnockError, note
 from knocklib.formats import bundle, corpus, features, labels
-from knocklib.formats.features import Features
 from knocklib.formats.model import Model
 from knocklib.formats.tasks import Task
+from knocklib.text.features import Features
 from knocklib.training import bayes
 
 CACHE = "cache.npy"
 MAX_WEIGHTS = 200_000_000  # features x classes; training holds about 50 bytes for each
 MAX_SCORES = 150_000_000  # rows x classes; about 80 bytes for each
-COUNTING_RECIPE = "lecture"  # the one recipe whose matrix holds counts, and not 0 or 1
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Examples:
 
     @property
     def has_counts(self) -> bool:
-        return self.features.settings["recipe"] == COUNTING_RECIPE
+        return self.features.recipe.has_counts
 
     def model(self, theta: np.ndarray, trainer: str, settings: dict[str, Any], **scoring: Any) -> Model:
         """A whole model from theta of (n + 1, 1) for two classes, or (n + 1, K)."""
@@ -116,7 +115,7 @@ def load(folder: Path) -> Examples:
     found = _cached(folder, _cache_key(path, corpus_digest, stored.digest))
     if found is None:
         rows, parsed = read_corpus(folder), stored.parsed()
-        found = remember(folder, rows, parsed, parsed.matrix(rows.texts, parsed.settings["recipe"] == COUNTING_RECIPE))
+        found = remember(folder, rows, parsed, parsed.matrix(rows.texts, parsed.recipe.has_counts))
     if found.X.width * len(found.labels) > MAX_WEIGHTS:
         raise KnockError(
             f"{found.X.width:,} features x {len(found.labels):,} classes is over the limit of {MAX_WEIGHTS:,}; "
@@ -132,7 +131,7 @@ def remember(folder: Path, rows: corpus.Corpus, chosen: Features, X: sparse.Matr
     counts = bayes.class_counts(X, rows.y, len(rows.labels)) if is_worthwhile else np.empty(0, np.int32)
     ids = corpus.text_ids(rows.texts)
     found = Examples(X, rows.y, rows.labels, ids, corpus.wording_ids(rows.texts, ids), chosen, counts)
-    header, packed = chosen.packed()
+    header, packed = features.packed(chosen)
     header = {"key": _cache_key(rows.path, rows.digest, chosen.digest), "labels": rows.labels, "features": header}
     with contextlib.suppress(KnockError, OSError):  # without room for a cache, the next step is only slower
         (folder / CACHE).unlink(missing_ok=True)
@@ -150,7 +149,7 @@ def _cached(folder: Path, key: str) -> Examples | None:
     return None
 
 
-def _cache_key(path: Path, corpus_digest: str, features_digest: str) -> str:
+def _cache_key(path: Path, corpus_digest: str, features_digest: str | None) -> str:
     """Everything that the matrix depends on, the code that builds it included."""
     code = [source.read_bytes() for source in sorted(Path(__file__).parents[1].rglob("*.py"))]
     facts = [corpus_digest, features_digest, corpus.read_choices(path).positive, unicodedata.unidata_version]

@@ -14,24 +14,24 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import knock72_features
+from knocklib.base.messages import KnockError
 from knocklib.formats import features
-from knocklib.text import ngrams, pieces, tokens, vocabulary
-from knocklib.text.families import FAMILIES
-from knocklib.training import examples
+from knocklib.text import counting, pieces, recipes, tokens, vocabulary
+from knocklib.text.families import FAMILIES, OWN
 
-RECIPES = st.sampled_from(sorted(tokens.RULES))
+RECIPES = st.sampled_from(["best", "fast", "knock", "lecture"])
 WORDS = ["a", "b", "Good", "not", "isn’t", "but", "the", "running", "runs", ",", "!", "'", "很好", "é", "<br />"]
-WORDS += ["x" * 15, "x" * 16, "x" * 17, "x" * 16 + "y", "x" * 41, "<s>", "''s", "\t", "\x85"]
+WORDS += ["x" * 15, "x" * 16, "x" * 17, "x" * 16 + "y", "x" * 41, "<s>", "''s", "\t", "\x85", "\r\n", "a1b2c3"]
 PLAIN = st.lists(st.sampled_from(WORDS), max_size=14).map(" ".join)
 # Lower-casing a capital sigma depends on its neighbours, and a piece does not see beyond a mark.
-ANY = st.text(st.characters(codec="utf-8", exclude_characters="\r\nΣ") | st.sampled_from(" '.a\0\u0301"), max_size=30)
+ANY = st.text(st.characters(codec="utf-8", exclude_characters="Σ") | st.sampled_from(" '.a\0\u0301"), max_size=30)
 
 
 def tokenised(texts, recipe="best", stop_words=frozenset()):
-    tokeniser = tokens.Tokeniser(recipe, stop_words)
-    tokeniser.tokenise([text.encode() for text in texts[::2]])  # so that some pieces are remembered
-    found = tokeniser.tokenise([text.encode() for text in texts])
-    return [[tokeniser.words[i] for i in ids] for ids in np.split(found.ids, found.bounds[1:-1])]
+    reader = tokens.Reader(recipes.RECIPES[recipe], stop_words, unescape=False, with_own=False)
+    reader.tokens([text.encode() for text in texts[::2]])  # so that some pieces are remembered
+    found = reader.tokens([text.encode() for text in texts])
+    return [[reader.words[i] for i in ids] for ids in np.split(found.ids, found.bounds[1:-1])]
 
 
 @given(st.lists(PLAIN | ANY, min_size=1, max_size=8), RECIPES, st.sampled_from([frozenset(), frozenset(["the"])]))
@@ -65,39 +65,44 @@ def test_pieces_that_share_a_hash_slot_stay_apart(monkeypatch):
 
 
 @given(
-    st.lists(PLAIN, min_size=2, max_size=12),
+    st.lists(st.tuples(PLAIN, st.integers(0, 9)), min_size=2, max_size=12),
     RECIPES,
     st.integers(1, 5),
-    st.sets(st.sampled_from(list(FAMILIES))),
+    st.sets(st.sampled_from(sorted(FAMILIES.keys() - {OWN}))),
     st.integers(1, 3),
+    st.booleans(),
     st.sampled_from([3, 20, 10_000]),
     st.sampled_from([40, 1_000_000]),
 )
-def test_step_72_chooses_and_finds_the_naive_features(texts, recipe, longest, families, min_count, most, block_bytes):
+def test_step_72_chooses_and_finds_the_naive_features(
+    corpus, recipe, longest, families, least, rare, most, block_bytes
+):
+    texts, groups = [text.encode() for text, _ in corpus], [group for _, group in corpus]
     families = ["words", *(families - {"words"} if recipe != "fast" else ())]
-    rows = [naive.features(text, recipe, longest, families) for text in texts]
-    expected = naive.chosen(rows, recipe, min_count, most)
-    flags = ["--recipe", recipe, "--ngrams", longest, "--min-count", min_count, "--max-features", most]
+    rows = [naive.features(text, recipe, longest, families) for text, _ in corpus]
+    expected = naive.chosen(rows, recipe, least, most, groups, rare)
+    params = knock72_features.Params(
+        recipe, longest, least, rare_words=rare, max_features=most, stopwords=False, families=",".join(families)
+    )
     with tempfile.TemporaryDirectory() as name, mock.patch.object(tokens, "BLOCK_BYTES", block_bytes):
-        folder = Path(name)
-        made_up.write(folder / "sentiment.txt", [(["-1", "+1"][i % 2], text) for i, text in enumerate(texts * 2)])
-        flags[flags.index("--min-count") + 1] *= 2
-        status = made_up.run(knock72_features, folder, *flags, "--no-stopwords", "--families", ",".join(families))
-        assert status == (0 if expected else 2)
         if not expected:
+            with pytest.raises(KnockError, match="no feature"):
+                knock72_features.choose_features(texts, params, frozenset(), 2, np.array(groups))
             return
-        names = (folder / "features.txt").read_bytes().decode().split("\n")[:-1]
-        cached, parsed = examples.load(folder), features.read(folder).parsed()
-        again = parsed.matrix([text.encode() for text in texts * 2], recipe == "lecture")
+        chosen, X = knock72_features.choose_features(texts, params, frozenset(), 2, np.array(groups))
+        features.write(Path(name), chosen, "")
+        names = Path(name, "features.txt").read_bytes().decode().split("\n")[:-1]
+        parsed = features.read(Path(name)).parsed()
+        again = parsed.matrix(texts, recipe == "lecture")
     assert sorted(names) == sorted(expected)
-    assert names == cached.features.vocabulary.names() == parsed.vocabulary.names()
-    counted = [Counter(row if recipe == "lecture" else set(row)) for row in rows * 2]
-    assert made_up.dense(cached.X).tolist() == [[row[name] for name in names] for row in counted]
-    assert made_up.dense(again).tolist() == made_up.dense(cached.X).tolist()
+    assert names == chosen.vocabulary.names() == parsed.vocabulary.names()
+    counted = [Counter(row if recipe == "lecture" else set(row)) for row in rows]
+    assert made_up.dense(X).tolist() == [[row[name] for name in names] for row in counted]
+    assert made_up.dense(again).tolist() == made_up.dense(X).tolist()
 
 
 def test_counting_in_many_ranges_matches_a_counter(tmp_path, monkeypatch):
-    monkeypatch.setattr(ngrams, "KEYS_PER_SORT", 1000)
+    monkeypatch.setattr(counting, "KEYS_PER_SORT", 1000)
     monkeypatch.setattr(tokens, "BLOCK_BYTES", 10_000)
     rows = made_up.reviews(2000)
     made_up.featurised(

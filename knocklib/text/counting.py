@@ -1,0 +1,157 @@
+"""Count the n-grams of a whole corpus, and make its matrix without reading the texts a second time."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from knocklib.base import arrays, parallel
+from knocklib.base.arrays import Lookup
+from knocklib.base.messages import KnockError
+from knocklib.base.sparse import Matrix
+from knocklib.text import ngrams, streams, tokens
+from knocklib.text.families import FAMILIES, OWN, WORDS
+from knocklib.text.ngrams import Search
+from knocklib.text.recipes import RECIPES
+from knocklib.text.settings import Settings, are_plain_words
+from knocklib.text.vocabulary import Level, Vocabulary
+
+KEYS_PER_SORT = 500_000  # about as many as sort within the CPU's cache
+SAMPLE_EVERY = 1000  # one key in so many is enough to cut them into even ranges
+MOST_RANGES = 100  # each costs a Python step for every block
+
+
+class Block(NamedTuple):
+    rows: np.ndarray  # its texts' places in the corpus
+    holders: np.ndarray | None  # a number for each text that its copies share; None if the block holds no copies
+    searches: dict[str, Search]  # what each family sees of it
+
+
+class Tokenised(NamedTuple):
+    terms: list[str]  # sorted
+    blocks: list[Block]
+
+
+def tokenised(texts: Sequence[bytes], groups: np.ndarray, settings: Settings, stop_words: frozenset[str]) -> Tokenised:
+    reader = streams.reader_for(settings, stop_words, settings.families)
+    layout = _blocks_of(texts, groups if reader.recipe.counts_texts else np.arange(len(texts)))
+    found = parallel.each(lambda block: reader.tokens([texts[row] for row in block[0].tolist()]), layout, "reading")
+    speller = streams.speller_of_all(reader, settings.families)
+    empty = Vocabulary(speller.numbers.terms, {})
+    searches = parallel.each(lambda block: empty.searches(speller.streams(block)), found)
+    return Tokenised(empty.terms, [Block(*block, seen) for block, seen in zip(layout, searches, strict=True)])
+
+
+def _blocks_of(texts: Sequence[bytes], groups: np.ndarray) -> list[tuple[np.ndarray, np.ndarray | None]]:
+    """Each block's rows and holders. The copies of a text share a block, so that they can be counted once."""
+    _, group, group_sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    order = np.where(group_sizes[group] > 1, group, -1).argsort(kind="stable")
+    bounds = np.append(np.flatnonzero(arrays.is_first_of_run(group[order])), len(texts))
+    blocks = []
+    for part in tokens.block_slices(np.add.reduceat(tokens.sizes_of(texts)[order], bounds[:-1])):
+        rows, sizes = order[bounds[part.start] : bounds[part.stop]], np.diff(bounds[part.start : part.stop + 1])
+        blocks.append((rows, np.arange(len(sizes), dtype=np.int16).repeat(sizes) if len(rows) > len(sizes) else None))
+    return blocks
+
+
+def frequent_ngrams(corpus: Tokenised, settings: Settings) -> tuple[Vocabulary, np.ndarray]:
+    """The n-grams that are frequent enough, less some that cannot be among the `max_features`; and their counts.
+
+    None is commoner than its own beginning, so only those that are still in the running are extended.
+    """
+    recipe, radix, most = RECIPES[settings.recipe], len(corpus.terms) + 1, settings.max_features
+    is_telling = np.fromiter(map(recipe.says_something, corpus.terms), bool)
+    is_plain = are_plain_words(corpus.terms if settings.rare_words else [])
+    levels: dict[str, list[Level]] = {}
+    counts, cut_off = np.empty(0, np.int32), 1
+    for family in settings.families:
+        sizes = range(1, (settings.ngrams or 1) + 1) if family == WORDS else FAMILIES[family].sizes
+        known: list[Lookup] = []
+        tells = np.array([family == OWN])
+        for size in range(1, max(sizes) + 1):
+            at_least = cut_off if settings.excuses_words(family, size) else max(cut_off, settings.min_count)
+            keys, seen = _count_longer(corpus.blocks, family, known, recipe.counts_texts, at_least)
+            starts, last_terms = ngrams.unpacked(keys, radix)
+            tells = tells.take(starts) | is_telling.take(last_terms)
+            is_frequent = seen >= settings.least_counts(family, size, keys, is_plain)
+            is_feature = tells & is_frequent & (size in sizes)
+            if most and len(counts) + len(keys) > most:
+                cut_off = max(cut_off, arrays.nth_largest(np.append(counts, seen.compress(is_feature)), most))
+                is_frequent &= seen >= cut_off
+            if not is_frequent.all():
+                keys, seen, tells, is_feature = (part.compress(is_frequent) for part in (keys, seen, tells, is_feature))
+            columns = np.where(is_feature, len(counts) - 1 + np.cumsum(is_feature, dtype=np.int32), -1)
+            counts = np.append(counts, seen.compress(is_feature))
+            levels.setdefault(family, []).append(Level(keys, columns))
+            known.append(Lookup(keys))
+    return Vocabulary(corpus.terms, levels), counts
+
+
+def _count_longer(
+    blocks: Sequence[Block], family: str, known: Sequence[Lookup], once_per_text: bool, at_least: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Count the n-grams one term longer than the known ones. Returns the sorted keys and their counts."""
+    limit = blocks[0].searches[family].radix * max(len(known[-1].keys) if known else 1, 1)
+    if limit.bit_length() + tokens.ROW_BITS > 63:
+        raise KnockError("too many different n-grams; raise --min-count or lower --ngrams")
+
+    def sorted_keys(block: Block) -> np.ndarray:
+        search = block.searches[family]
+        found = search.found(known)
+        keys, rows = search.next_keys(), search.stream.rows
+        if len(known) > 1:  # an n-gram is no commoner than its own end, which rules out most long ones
+            hopeful = np.flatnonzero((found[-1][search.stride :] >= 0) & (keys >= 0))
+            keys, rows = keys.take(hopeful), rows.take(hopeful)
+        if not once_per_text:
+            return ngrams.sorted_valid(keys.astype(ngrams.narrowest(limit)))
+        holders = rows if block.holders is None else block.holders.take(rows)
+        bits = int(holders.max(initial=0)).bit_length()
+        keys = ngrams.sorted_pairs(keys, holders[: len(keys)], limit, bits, distinct=True) >> bits
+        return keys.astype(ngrams.narrowest(limit), copy=False)
+
+    def tallied(parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        keys = np.concatenate(parts)
+        keys.sort()
+        # Most n-grams are rare, so drop them first: a key is frequent if it is still there at_least - 1 places on.
+        later = keys[at_least - 1 :]
+        keys, counts = arrays.tally(later.compress(later == keys[: len(later)]))
+        return keys.astype(np.int64), (counts + (at_least - 1)).astype(np.int32)
+
+    keys, counts = zip(*parallel.each(tallied, _by_range(parallel.each(sorted_keys, blocks, "counting"))), strict=True)
+    return np.concatenate(keys), np.concatenate(counts)
+
+
+def _by_range(blocks: list[np.ndarray]) -> list[list[np.ndarray]]:
+    """Regroup sorted arrays into ranges of values, each small enough to sort in the CPU's cache."""
+    sample = np.sort(np.concatenate([block[::SAMPLE_EVERY] for block in blocks]))
+    step = max(KEYS_PER_SORT // SAMPLE_EVERY, len(sample) // MOST_RANGES)
+    edges = arrays.without_repeats(sample[step::step])
+    cuts = [itertools.pairwise([0, *block.searchsorted(edges).tolist(), len(block)]) for block in blocks]
+    return [
+        [block[start:stop] for block, (start, stop) in zip(blocks, part, strict=True)]
+        for part in zip(*cuts, strict=True)
+    ]
+
+
+def matrix(corpus: Tokenised, chosen: Vocabulary, counts: bool) -> Matrix:
+    """The corpus's X, for `frequent_ngrams` or some of them. It uses up the blocks, to make room."""
+
+    def block_matrix(block: Block) -> Matrix:
+        X = chosen.matrix(block.searches, len(block.rows), counts)
+        block.searches.clear()
+        return X
+
+    parts = list(zip(corpus.blocks, parallel.each(block_matrix, corpus.blocks, "matching"), strict=True))
+    lengths = np.empty(sum(len(block.rows) for block in corpus.blocks), np.int64)
+    for block, X in parts:
+        lengths[block.rows] = X.lengths
+    bounds = arrays.offsets(lengths)
+    columns = np.empty(bounds[-1], np.int32)
+
+    def place(part: tuple[Block, Matrix]) -> None:
+        block, X = part
+        columns[arrays.spans(bounds.take(block.rows), X.lengths)] = X.columns
+
+    parallel.each(place, parts)
+    return Matrix(bounds, columns, chosen.size)

@@ -1,0 +1,75 @@
+"""Everything that turns a text into a row of X."""
+
+import dataclasses
+import functools
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from knocklib.base import parallel, sparse
+from knocklib.text import probes, tokens
+from knocklib.text.families import NEGATED
+from knocklib.text.recipes import RECIPES, Recipe
+from knocklib.text.settings import Flags, Settings, are_plain_words
+from knocklib.text.streams import Speller, reader_for
+from knocklib.text.vocabulary import Vocabulary
+
+MOST_BYTES_OF_WORDS = 20_000_000  # an endless stream of new words must not fill the memory
+
+
+@dataclass(frozen=True)
+class Features:
+    """Threads may share one. What it learns about words as it goes is left behind by pickle and deepcopy."""
+
+    vocabulary: Vocabulary
+    settings: Settings
+    asked: Flags  # the parameters that step 72 was given; it derived the rest of the settings
+    stop_words: frozenset[str]
+    probed: str | None  # what the probe texts gave when these were made; None in a model of format 1
+    digest: str | None = None  # of features.txt and what goes with it; None if they have never been files
+    edited: bool = False  # whether features.txt differs from what step 72 wrote
+
+    @property
+    def recipe(self) -> Recipe:
+        return RECIPES[self.settings.recipe]
+
+    def matrix(self, texts: Sequence[bytes], counts: bool) -> sparse.Matrix:
+        """(m, n) which features each text holds; with `counts`, how often. A row depends on its own text alone."""
+        return sparse.stacked(parallel.each(lambda block: self.block_matrix(block, counts), tokens.in_blocks(texts)))
+
+    def block_matrix(self, texts: Sequence[bytes], counts: bool) -> sparse.Matrix:
+        """`matrix` for one of `tokens.in_blocks`."""
+        speller = self._speller
+        if speller.reader.footprint > MOST_BYTES_OF_WORDS:
+            vars(self).pop("_speller", None)
+        searches = self.vocabulary.searches(speller.streams(speller.reader.tokens(texts)))
+        return self.vocabulary.matrix(searches, len(texts), counts)
+
+    @functools.cached_property
+    def _speller(self) -> Speller:
+        families = list(self.vocabulary.levels)  # features.txt may have been edited since the settings were made
+        reader = reader_for(self.settings, self.stop_words, families)
+        return Speller(reader, self.vocabulary.term_numbers, families, NEGATED in self.settings.families)
+
+    def least_counts(self) -> np.ndarray:
+        """(n,) the count that each feature needed to be chosen."""
+        is_plain = are_plain_words(self.vocabulary.terms if self.settings.rare_words else [])
+        least = np.empty(self.vocabulary.size + 1, np.int32)  # the spare last place takes the -1s
+        for family, size, level in self.vocabulary.walk():
+            least[level.columns] = self.settings.least_counts(family, size, level.keys, is_plain)
+        return least[:-1]
+
+    def reads_as_trained(self) -> bool:
+        """False if an edit to the code has changed how text becomes features since these were made."""
+        return self.probed in (None, probes.digest(self.settings, self.stop_words))
+
+    @property
+    def way_of_reading(self) -> Hashable:
+        """Equal for two models that would find the same features in any text, if they had the same features.txt."""
+        recipe, settings = self.recipe, self.settings
+        return recipe.tokeniser, recipe.stems, self.stop_words, settings.unescape, NEGATED in settings.families
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
