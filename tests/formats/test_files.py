@@ -151,7 +151,7 @@ def test_the_cache_saves_tokenising_and_changes_nothing(folder, monkeypatch):
     (folder / examples.CACHE).write_bytes(cache)
     trained(folder, *NBPLUS)
     assert (folder / "theta.npy").read_bytes() == before
-    monkeypatch.delattr(tokens, "Tokeniser")
+    monkeypatch.delattr(tokens.Reader, "tokens")
     trained(folder, *NBPLUS)
     assert (folder / "theta.npy").read_bytes() == before
 
