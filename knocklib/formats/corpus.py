@@ -8,7 +8,7 @@ import json
 import re
 import string
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ import numpy as np
 
 from knocklib.base import files
 from knocklib.base.messages import KnockError
-from knocklib.formats import labels
+from knocklib.formats import folder, labels
 from knocklib.formats.tasks import Task
 
 STEP = "knock70_build_data.py"
@@ -41,6 +41,10 @@ class Choices(NamedTuple):
     text_columns: tuple[str, ...] = ()
     accepted: tuple[str, ...] = ()  # labels that are classes, though they look like slips
 
+    def as_json(self) -> bytes | None:
+        """None if there is nothing to keep."""
+        return None if self == Choices() else f"{json.dumps(self._asdict(), ensure_ascii=False)}\n".encode()
+
 
 @dataclass(frozen=True)
 class Corpus:
@@ -60,11 +64,14 @@ class Corpus:
             return dict(zip(self.labels, self.y.sum(axis=0).tolist(), strict=True))
         return class_sizes(self.labels, self.y)
 
+    def have(self, label: str) -> np.ndarray:
+        """(m,) whether each row has that label."""
+        number = self.labels.index(label)
+        return self.y[:, number] if self.task is Task.SEVERAL_LABELS else self.y == number
+
     def first_line(self, label: str) -> str:
         """Where a label is first used, for a message."""
-        number = self.labels.index(label)
-        has_it = self.y[:, number] if self.task is Task.SEVERAL_LABELS else self.y == number
-        return f"{self.path}, line {self.line_numbers[np.argmax(has_it)]}"
+        return f"{self.path}, line {self.line_numbers[np.argmax(self.have(label))]}"
 
     def subset(self, chosen: np.ndarray) -> "Corpus":
         """The rows that a mask or their indices choose. Every label keeps its number, even one left with no row."""
@@ -167,15 +174,25 @@ def as_line(label: str | Sequence[str], text: str) -> str:
     return f"{labels.as_word(label) if isinstance(label, str) else labels.as_list(label)} {one_line(text)}\n"
 
 
+def as_lines(rows: Corpus, blocks: Iterable[np.ndarray]) -> Iterator[bytes]:
+    """The lines of each block of row numbers, joined."""
+    words = [labels.as_word(label).encode() for label in rows.labels]
+    for block in blocks:
+        if rows.task is Task.SEVERAL_LABELS:
+            spelled = [labels.as_list(itertools.compress(rows.labels, y.tolist())).encode() for y in rows.y[block]]
+        else:
+            spelled = [words[number] for number in rows.y[block].tolist()]
+        yield b"".join(
+            [b"%b %b\n" % (word, rows.texts[row]) for word, row in zip(spelled, block.tolist(), strict=True)]
+        )
+
+
 def one_line(text: str) -> str:
     return text.replace("\r\n", " ").replace("\r", " ").replace("\n", " ")
 
 
 def write_choices(corpus: Path, choices: Choices) -> None:
-    if choices == Choices():
-        corpus.with_suffix(".json").unlink(missing_ok=True)
-    else:
-        files.write_text(corpus.with_suffix(".json"), json.dumps(choices._asdict(), ensure_ascii=False) + "\n")
+    folder.write(corpus.parent, {"sentiment.json": choices.as_json()})
 
 
 def read_choices(corpus: Path) -> Choices:

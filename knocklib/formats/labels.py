@@ -136,11 +136,12 @@ def listed(counts: dict[str, int], most: int = 8) -> str:
 
 
 def check_classes(counts: dict[str, int], first_line: Callable[[str], str], accepted: Collection[str] = ()) -> None:
-    """Refuse labels that nothing can be learnt from, or that look like slips and are not among the `accepted`.
+    """Refuse labels that are not fit to train on. `first_line(label)` gives "file, line N"."""
+    check_learnable(counts, first_line)
+    check_strays(counts, first_line, accepted)
 
-    `first_line(label)` gives "file, line N".
-    """
 
+def check_learnable(counts: dict[str, int], first_line: Callable[[str], str]) -> None:
     def refusal(fault: str, mend: str) -> KnockError:
         file = first_line(next(iter(counts))).rpartition(", line ")[0]
         return KnockError(f"{file}: {fault}: {listed(counts)}; {mend}")
@@ -156,9 +157,12 @@ def check_classes(counts: dict[str, int], first_line: Callable[[str], str], acce
             f"{'every' if singles == rows else 'nearly every'} label is different",
             "a class needs several rows; check step 70's --label-column and --separator",
         )
+
+
+def check_strays(counts: dict[str, int], first_line: Callable[[str], str], accepted: Collection[str]) -> None:
     vouched_for = set(map(class_of, accepted))
-    if strays := [label for label in _strays(counts) if class_of(label) not in vouched_for]:
-        stray = strays[0]
+    if doubtful := [label for label in strays(counts) if class_of(label) not in vouched_for]:
+        stray = doubtful[0]
         others = {label: count for label, count in counts.items() if label != stray}
         raise KnockError(
             f"{first_line(stray)}: stray label {shortened(stray)} among {listed(others)}; "
@@ -166,7 +170,7 @@ def check_classes(counts: dict[str, int], first_line: Callable[[str], str], acce
         )
 
 
-def _strays(counts: dict[str, int]) -> list[str]:
+def strays(counts: dict[str, int]) -> list[str]:
     """The labels that are rare beside established classes, and that look like slips rather than classes.
 
     Rarity alone is no evidence: a single one-star review is a real class.

@@ -97,7 +97,7 @@ def read_corpus(folder: Path) -> corpus.Corpus:
     def first_line(label: str) -> str:
         return f"{rows.path}, line {rows.line_numbers[np.argmax(rows.y == rows.labels.index(label))]}"
 
-    labels.check_classes(corpus.class_sizes(rows.labels, rows.y), first_line)
+    labels.check_classes(corpus.class_sizes(rows.labels, rows.y), first_line, rows.choices.accepted)
     if len(rows.y) * len(rows.labels) > MAX_SCORES:
         raise KnockError(
             f"{rows.path}: {len(rows.y):,} rows x {len(rows.labels):,} classes is over the limit of {MAX_SCORES:,}; "
