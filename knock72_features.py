@@ -3,13 +3,15 @@
 The recipes and their tokenisers are in knocklib/text/, and so is own_features.py, for features of your own design.
 
 Reads   sentiment.txt; stopwords.txt for recipe `knock` or with --stopwords
-Writes  features.txt, a feature a line, and features.json, the settings that go with it
+Writes  features.txt, a feature a line, and features.json, the settings that go with it;
+        for recipe `pretrained` also vectors/, what its encoder makes of each text
 Example python knock72_features.py --recipe lecture --ngrams 2
 """
 
+import functools
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,8 +21,9 @@ from knocklib.base import arrays
 from knocklib.base.messages import KnockError, note
 from knocklib.base.sparse import Matrix
 from knocklib.cli import Checked, param, run_step, settings_of, show_settings
-from knocklib.formats import features, folder
+from knocklib.formats import features, folder, vectors
 from knocklib.text import counting, ngrams, probes, tokens
+from knocklib.text.encoder import Encoder, named
 from knocklib.text.families import FAMILIES, NEGATED, OWN, WORDS
 from knocklib.text.features import Features
 from knocklib.text.recipes import RECIPES
@@ -44,6 +47,7 @@ class Params(Checked):
     families: str | None = param(None, f"a comma-separated choice of {', '.join(FAMILIES)}", metavar="LIST")
     own_features: bool = param(False, "add the family `own`, from knocklib/text/own_features.py")
     unescape: bool | None = param(None, r"read escapes such as &amp; and \n as what they stand for")
+    encoder: str | None = param(None, "for recipe `pretrained`; default: its own", metavar="NAME_OR_FOLDER")
     dir: Path = param(Path("data"), "the folder that the steps share")
 
 
@@ -63,12 +67,18 @@ WEIGHT_BUDGET = 40_000_000  # features x classes: 320 MB of theta
 
 
 def choose_features(
-    texts: Sequence[bytes], params: Params, stop_words: frozenset[str], classes: int, groups: np.ndarray
+    texts: Sequence[bytes],
+    params: Params,
+    stop_words: frozenset[str],
+    classes: int,
+    groups: np.ndarray,
+    encoder_named: Callable[[str], Encoder] = named,
 ) -> tuple[Features, Matrix]:
     """The features, and the texts' X. `groups` is equal for the copies of a text, which count as one."""
     settings = settings_for(texts, params, classes, groups)
     if not settings.stopwords:
         stop_words = frozenset()
+    encoder = encoder_named(settings.encoder) if settings.encoder else None
 
     corpus = counting.tokenised(texts, groups, settings, stop_words)
     candidates, counts = counting.frequent_ngrams(corpus, settings)
@@ -78,7 +88,8 @@ def choose_features(
     chosen = candidates.keeping(commonest(candidates, counts, settings.max_features))
 
     X = counting.matrix(corpus, chosen, RECIPES[settings.recipe].has_counts)
-    return Features(chosen.trimmed(), settings, settings_of(params), stop_words, probes.digest(settings, stop_words)), X
+    probed = probes.digest(settings, stop_words)
+    return Features(chosen.trimmed(), settings, settings_of(params), stop_words, probed, encoder=encoder), X
 
 
 def commonest(candidates: Vocabulary, counts: np.ndarray, most: int | None) -> np.ndarray:
@@ -105,6 +116,8 @@ def settings_for(texts: Sequence[bytes], params: Params, classes: int, groups: n
     families = families_in(f"{listed},{OWN}" if params.own_features else listed)
     if params.ngrams and WORDS not in families:
         raise KnockError(f"--ngrams has no effect without the family {WORDS}; leave it out")
+    if params.encoder and not recipe.encoder:
+        raise KnockError(f"--encoder has no effect on recipe {params.recipe}; add --recipe pretrained")
 
     min_count = params.min_count or recipe.min_count
     rare_words = min_count is None and distinct_megabytes <= RARE_WORDS_UP_TO_MEGABYTES
@@ -117,6 +130,7 @@ def settings_for(texts: Sequence[bytes], params: Params, classes: int, groups: n
         stopwords=recipe.stopwords if params.stopwords is None else params.stopwords,
         families=families,
         unescape=recipe.unescape if params.unescape is None else params.unescape,
+        encoder=params.encoder or recipe.encoder,
     )
 
 
@@ -130,11 +144,14 @@ def run(params: Params) -> None:
     if params.stopwords is None and not stop_words and stop_list.exists() and not folder.is_as_written(stop_list):
         note(f"note: {stop_list} was edited, but recipe {params.recipe} ignores it; add --stopwords to use it")
 
-    chosen, X = choose_features(rows.texts, params, stop_words, len(rows.labels), groups)
+    kept_encoder = functools.partial(vectors.encoder_named, params.dir)
+    chosen, X = choose_features(rows.texts, params, stop_words, len(rows.labels), groups, kept_encoder)
+    if chosen.encoder:
+        vectors.of(params.dir, chosen.encoder, rows.texts)  # which keeps them for step 73
 
     chosen = features.write(params.dir, chosen, rows.digest)
     examples.remember(params.dir, rows, chosen, X)  # so that step 73 need not read the texts again
-    note(f"wrote {X.width:,} features of {len(X):,} texts to {params.dir / 'features.txt'}")
+    note(f"wrote {chosen.size:,} features of {len(X):,} texts to {params.dir / 'features.txt'}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

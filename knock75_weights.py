@@ -53,12 +53,12 @@ def centred(weights: np.ndarray) -> np.ndarray:
 
 
 def shown_names(trained: Model, columns: np.ndarray) -> list[str]:
-    return [name.replace("\t", ": ") for name in trained.features.vocabulary.names(columns)]
+    return [name.replace("\t", ": ") for name in trained.features.names(columns)]
 
 
 def heaviest(trained: Model, most: int) -> Iterator[str]:
     """A list for each class of the features that speak most for it."""
-    weights = trained.weights[1:]
+    weights = trained.word_weights  # the numbers of an encoder's vector mean nothing one by one
     is_binary = weights.shape[1] == 1
     weights = np.hstack([weights, weights]) if is_binary else centred(weights)
     tops = [largest(-column if is_binary and c == 0 else column, most) for c, column in enumerate(weights.T)]
@@ -72,6 +72,7 @@ def settings_in(trained: Model) -> dict[str, Any]:
     """All that a model holds beside its classes, features and weights."""
     return {
         **{f"step 72 {flag(name)}": value for name, value in trained.features.settings.as_flags().items()},
+        "encoder's revision": trained.features.encoder and trained.features.encoder.revision,
         "features.txt edited": trained.features.edited,
         "trainer": trained.trainer,
         **{f"step 73 {flag(name)}": value for name, value in trained.settings.items() if value != []},
@@ -93,7 +94,7 @@ def every_weight(trained: Model) -> Iterator[str]:
     headings = [printable(labels.as_field(label)) for label in trained.labels[-weights.shape[1] :]]
     yield "# " + "\t".join([*headings, "feature"])
     yield "\t".join([*map(repr, weights[0].tolist()), "(bias)"])
-    names = trained.features.vocabulary.names()
+    names = trained.features.names()
     order = np.array(sorted(range(len(names)), key=names.__getitem__))
     for part in arrays.cache_sized(len(order)):
         fields = [map(repr, column) for column in weights[order[part] + 1].T.tolist()]
@@ -223,8 +224,8 @@ def unshared(title: str, trained: Model, columns: np.ndarray, most: int) -> str:
 
 def difference(old: Model, new: Model, params: Params) -> tuple[list[str], bool]:
     """The parts of the report, and whether the models differ. Features are matched by name, and classes by label."""
-    in_old = new.features.vocabulary.columns_in(old.features.vocabulary)
-    is_dropped = np.ones(old.features.vocabulary.size + 1, bool)  # the spare last place takes the -1s
+    in_old = new.features.columns_in(old.features)
+    is_dropped = np.ones(old.features.size + 1, bool)  # the spare last place takes the -1s
     is_dropped[in_old] = False
     added, dropped = np.flatnonzero(in_old < 0), np.flatnonzero(is_dropped[:-1])
     parts, has_moved = moved_weights(old, new, in_old, params)

@@ -53,7 +53,7 @@ def run(params: Params) -> None:
     trained = freshness.read_model(params.dir, params.theta)
     rows = corpus.read_for(path, trained.labels)
 
-    probabilities = class_probabilities(trained.scores(rows.texts), trained.task)
+    probabilities = class_probabilities(trained.scores(rows.texts, params.dir), trained.task)
     chosen = choice.chosen(trained, probabilities, params.threshold)
     chances = np.where(chosen >= 0, probabilities[np.arange(len(chosen)), chosen], probabilities.max(axis=1))
     true = np.array(rows.labels, object)[rows.y]

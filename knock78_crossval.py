@@ -174,7 +174,7 @@ class Experiment:
         with tempfile.TemporaryDirectory(dir=self.scratch) as name:
             self.choose_features(Path(name), np.arange(len(self.rows.y)))
             written = set(Path(name, "features.txt").read_bytes().splitlines())
-        kept = {line.encode() for line in self.trained.features.vocabulary.names()}
+        kept = {line.encode() for line in self.trained.features.names()}
         note(f"note: features deleted by hand stay out of every fold: {len(written - kept):,}")
         if kept - written:
             note(f"note: features added by hand are not carried into the folds: {len(kept - written):,}")

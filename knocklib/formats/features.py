@@ -2,7 +2,7 @@
 
 import codecs
 import json
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from knocklib.base.messages import KnockError
 from knocklib.formats import bundle
 from knocklib.formats import folder as shared
 from knocklib.text import probes, settings, vocabulary
+from knocklib.text.encoder import Encoder
 from knocklib.text.families import FAMILIES, WORDS
 from knocklib.text.features import Features
 from knocklib.text.settings import Flags, Settings
@@ -49,17 +50,21 @@ def unpacked(header: dict[str, Any], arrays: list[np.ndarray]) -> Features:
     found = Vocabulary(terms, levels)
     if any(not -1 <= level.columns.min() <= level.columns.max() < found.size for _, _, level in found.walk()):
         raise ValueError("a column is out of range")
-    return Features(found, *_read_header(header), header.get("probed"), header["digest"], bool(header["edited"]))
+    in_effect, asked, stop_words, encoder = _read_header(header)
+    edited = bool(header["edited"])
+    return Features(found, in_effect, asked, stop_words, header.get("probed"), header["digest"], edited, encoder)
 
 
 def _header_of(chosen: Features) -> dict[str, Any]:
-    return {"settings": chosen.settings.as_flags(), "asked": chosen.asked, "stop_words": sorted(chosen.stop_words)}
+    header = {"settings": chosen.settings.as_flags(), "asked": chosen.asked, "stop_words": sorted(chosen.stop_words)}
+    return header | {"encoder": asdict(chosen.encoder)} if chosen.encoder else header
 
 
-def _read_header(header: dict[str, Any]) -> tuple[Settings, Flags, frozenset[str]]:
+def _read_header(header: dict[str, Any]) -> tuple[Settings, Flags, frozenset[str], Encoder | None]:
     in_effect = settings.from_flags(header["settings"])
     asked = dict(header.get("asked", in_effect.as_flags()))  # format 1 does not tell the two apart
-    return in_effect, asked, frozenset(map(str, header["stop_words"]))
+    encoder = Encoder(**header["encoder"]) if in_effect.encoder else None
+    return in_effect, asked, frozenset(map(str, header["stop_words"])), encoder
 
 
 @dataclass(frozen=True)
@@ -74,22 +79,36 @@ class FeatureFiles:
     corpus_digest: str  # of the sentiment.txt that step 72 read
 
     def parsed(self) -> Features:
+        in_effect, asked, stop_words, encoder = _read_header(self.header)
+        lines = self.text.removeprefix(codecs.BOM_UTF8).splitlines()
+        if encoder:
+            lines = self._above_the_vector(lines, encoder)
         try:
-            found = vocabulary.from_text(b"\n".join(self.text.removeprefix(codecs.BOM_UTF8).splitlines()).decode())
+            found = vocabulary.from_text(b"\n".join(lines).decode())
         except UnicodeDecodeError:
             raise KnockError(f"{self.path} is not UTF-8; save it as UTF-8, or run {STEP}") from None
         except vocabulary.BadName as error:
             raise KnockError(f"{self.path}, {error}; mend the line, or run {STEP}") from None
         if found.size == 0 or b"\0" in self.text:
             raise KnockError(f"{self.path} is damaged; run {STEP}")
-        in_effect, asked, stop_words = _read_header(self.header)
         probed = probes.digest(in_effect, stop_words)
-        return Features(found, in_effect, asked, stop_words, probed, self.digest, self.edited)
+        return Features(found, in_effect, asked, stop_words, probed, self.digest, self.edited, encoder)
+
+    def _above_the_vector(self, lines: list[bytes], encoder: Encoder) -> list[bytes]:
+        ending = [line.encode() for line in encoder.lines()]
+        while lines and not lines[-1].strip():
+            lines = lines[:-1]
+        if lines[-len(ending) :] != ending:
+            raise KnockError(
+                f"{self.path} must end with the encoder's {len(ending)} `vector` lines, in order; "
+                f"edit only the lines above them, or run {STEP}"
+            )
+        return lines[: -len(ending)]
 
 
 def write(folder: Path, chosen: Features, corpus_digest: str) -> Features:
     """Returns the same features, with the files' digest."""
-    text = chosen.vocabulary.as_text()
+    text = chosen.vocabulary.as_text() + "".join(f"{line}\n" for line in chosen.vector_lines).encode()
     text_digest = files.digest(text)
     header = {"format": FORMAT, **_header_of(chosen), "features": text_digest, "corpus": corpus_digest}
     description = json.dumps(header, indent=1, ensure_ascii=False)
@@ -98,7 +117,10 @@ def write(folder: Path, chosen: Features, corpus_digest: str) -> Features:
 
 
 def _digest(text_digest: str, header: dict[str, Any]) -> str:
-    return files.digest(json.dumps([text_digest, header["settings"], sorted(header["stop_words"])]).encode())
+    facts = [text_digest, header["settings"], sorted(header["stop_words"])]
+    if "encoder" in header:
+        facts.append(header["encoder"])
+    return files.digest(json.dumps(facts).encode())
 
 
 def read(folder: Path) -> FeatureFiles:

@@ -10,7 +10,7 @@ import numpy as np
 from knocklib.base import parallel
 from knocklib.base.messages import KnockError
 from knocklib.base.sparse import Matrix
-from knocklib.formats import bundle, corpus, features
+from knocklib.formats import bundle, corpus, features, vectors
 from knocklib.formats.tasks import Task
 from knocklib.text import tokens
 from knocklib.text.features import Features
@@ -43,13 +43,22 @@ class Model:
         """theta as (n + 1, k), where k is 1 for two classes."""
         return self.theta.reshape(len(self.theta), -1)
 
-    def scores(self, texts: Sequence[bytes]) -> np.ndarray:
-        """(m, 1), the positive class's log-odds; or (m, K), for softmax."""
+    @property
+    def word_weights(self) -> np.ndarray:
+        """The vocabulary's rows of `weights`. Those of an encoder's vector follow them."""
+        return self.weights[1 : 1 + self.features.vocabulary.size]
+
+    def scores(self, texts: Sequence[bytes], folder: Path | None = None) -> np.ndarray:
+        """(m, 1), the positive class's log-odds; or (m, K), for softmax. `folder` keeps an encoder's vectors."""
 
         def block_scores(block: Sequence[bytes]) -> np.ndarray:
             return self.scores_of(self.features.block_matrix(block, self.counts))
 
-        return np.concatenate(parallel.each(block_scores, tokens.in_blocks(texts), "labelling"))
+        scores = np.concatenate(parallel.each(block_scores, tokens.in_blocks(texts), "labelling"))
+        if encoder := self.features.encoder:
+            V = vectors.of(folder, encoder, texts) if folder else encoder.vectors(texts)
+            scores += np.einsum("md,dk->mk", V, self.weights[-encoder.size :])  # `@` would vary with the threads
+        return scores
 
     def has_seen(self, rows: corpus.Corpus) -> np.ndarray:
         """(m,) whether the model was trained on each text."""
@@ -59,7 +68,7 @@ class Model:
         return self.training_texts.take(self.training_texts.searchsorted(ids), mode="clip") == ids
 
     def scores_of(self, X: Matrix) -> np.ndarray:
-        return self.weights[0] + length_factors(X, self.mean_length) * (X @ self.weights[1:])
+        return self.weights[0] + length_factors(X, self.mean_length) * (X @ self.word_weights)
 
 
 def length_factors(X: Matrix, mean_length: float | None) -> np.ndarray:
@@ -100,7 +109,7 @@ def read(path: Path) -> Model:
         chosen = features.unpacked(header["features"], arrays[2:])
         model = from_header(header, arrays[0], chosen, arrays[1].view(np.uint64).ravel())
         per_feature = () if model.task is Task.TWO_CLASSES else (len(model.labels),)
-        if model.theta.shape != (model.features.vocabulary.size + 1, *per_feature) or model.theta.dtype != np.float64:
+        if model.theta.shape != (model.features.size + 1, *per_feature) or model.theta.dtype != np.float64:
             raise ValueError("the weights do not fit the features")
         if not is_in_range(model.theta):
             raise ValueError("a weight is out of range")

@@ -52,6 +52,8 @@ def _explained(
 ) -> Explanation:
     bias = float(trained.weights[0, k])
     shares = dict(zip(names, (values * trained.weights[lines, k]).tolist(), strict=True))
+    if trained.features.encoder:  # the numbers of its vector mean nothing one by one
+        shares["(encoder)"] = score - bias - sum(shares.values())
     return {
         "score_of": trained.task.scored(trained.labels)[k],
         "score": score,

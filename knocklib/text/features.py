@@ -10,6 +10,7 @@ import numpy as np
 
 from knocklib.base import parallel, sparse
 from knocklib.text import probes, tokens
+from knocklib.text.encoder import Encoder
 from knocklib.text.families import NEGATED
 from knocklib.text.recipes import RECIPES, Recipe
 from knocklib.text.settings import Flags, Settings, are_plain_words
@@ -30,10 +31,35 @@ class Features:
     probed: str | None  # what the probe texts gave when these were made; None in a model of format 1
     digest: str | None = None  # of features.txt and what goes with it; None if they have never been files
     edited: bool = False  # whether features.txt differs from what step 72 wrote
+    encoder: Encoder | None = None  # the numbers of its vector are features too, after the vocabulary's
 
     @property
     def recipe(self) -> Recipe:
         return RECIPES[self.settings.recipe]
+
+    @property
+    def vector_lines(self) -> list[str]:
+        """The lines of features.txt that follow the vocabulary's."""
+        return self.encoder.lines() if self.encoder else []
+
+    @property
+    def size(self) -> int:
+        """How many lines features.txt has."""
+        return self.vocabulary.size + len(self.vector_lines)
+
+    def names(self, columns: np.ndarray | None = None) -> list[str]:
+        """The lines of features.txt: all of them, or those of the given columns."""
+        if not self.encoder:
+            return self.vocabulary.names(columns)
+        lines = self.vocabulary.names() + self.vector_lines
+        return lines if columns is None else [lines[column] for column in columns]
+
+    def columns_in(self, other: "Features") -> np.ndarray:
+        """(size,) for each feature here, the column of the same one in `other`, or -1."""
+        of_vector = np.full(len(self.vector_lines), -1)
+        if self.encoder and other.encoder and self.encoder.agrees_with(other.encoder.probes):
+            of_vector = np.arange(other.vocabulary.size, other.size)
+        return np.append(self.vocabulary.columns_in(other.vocabulary), of_vector)
 
     def matrix(self, texts: Sequence[bytes], counts: bool) -> sparse.Matrix:
         """(m, n) which features each text holds; with `counts`, how often. A row depends on its own text alone."""

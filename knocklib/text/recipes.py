@@ -34,12 +34,14 @@ class Recipe(NamedTuple):
     families: str | None = None
     stopwords: bool = False
     unescape: bool = False
+    encoder: str | None = None  # None: the recipe has no use for one
 
 
 BEST = Recipe(tokenisers.UNICODE, model="nbplus", marks_ends=True, counts_texts=True, unescape=True)
 RECIPES = {
     "best": BEST,
     "fast": BEST._replace(ngrams=2, families="words"),
+    "pretrained": BEST._replace(encoder="intfloat/e5-small-v2"),
     "knock": Recipe(
         tokenisers.TUTORIAL,
         model="logistic",

@@ -27,6 +27,7 @@ class Settings:
     stopwords: bool = False
     families: tuple[str, ...] = ()
     unescape: bool = False
+    encoder: str | None = None
 
     def as_flags(self) -> Flags:
         flags = dataclasses.asdict(self) | {"families": ",".join(self.families)}
