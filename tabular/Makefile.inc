@@ -1,12 +1,15 @@
-# The store-sales steps. The root Makefile includes this, and defines PYTHON and TABULAR_ENV.
+# The store-sales steps. The root Makefile includes this, and defines PYTHON, TABULAR_ENV and KNOCK_SOURCE.
 # `make tabular` runs on a made-up chain of stores, `make tabular SOURCE=folder` on Kaggle's tables.
 
+SALES = $(PYTHON) $(wildcard tabular/sales$(1)_*.py) --dir $(DIR)
+
 .PHONY: tabular
+tabular: DIR := data-tabular
 # Step 3 runs twice: once to score the last days, then on all the days for the forecast.
 tabular: $(TABULAR_ENV)
-	$(if $(SOURCE),,$(PYTHON) tabular/sales0_sample.py)
-	$(PYTHON) tabular/sales1_join.py $(if $(SOURCE),"$(patsubst ~/%,$(HOME)/%,$(SOURCE))")
-	$(PYTHON) tabular/sales2_features.py
-	$(PYTHON) tabular/sales3_train.py
-	$(PYTHON) tabular/sales3_train.py --valid-days 0
-	$(PYTHON) tabular/sales4_predict.py
+	$(if $(KNOCK_SOURCE),,$(call SALES,0))
+	$(call SALES,1) $(if $(KNOCK_SOURCE),-- "$$KNOCK_SOURCE")
+	$(call SALES,2)
+	$(call SALES,3)
+	$(call SALES,3) --valid-days 0
+	$(call SALES,4)

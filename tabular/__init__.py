@@ -1,1 +1,1 @@
-"""Forecast daily sales with entity embeddings: the steps, and what two of them must agree on."""
+"""The store-sales steps. They are installed as `saleslib.steps`, since `tabular` is too common a name to claim."""

@@ -9,6 +9,7 @@ holiday, with 5% noise: no forecast can score an RMSPE much below 0.05.
 Example: python tabular/sales0_sample.py --stores 50
 """
 
+import datetime
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,8 +22,8 @@ if not __package__:  # run as a file: the project's root is not on the path yet
 
 from knocklib.base.messages import printable
 from knocklib.cli import Checked, param, run_step, show_settings
-from tabular.extra import pl
-from tabular.tables import write_table
+from saleslib.extra import pl
+from saleslib.tables import write_table
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Params(Checked):
     dir: Path = param(Path("data-tabular"), "the folder of working files")
 
 
-FIRST_DAY = np.datetime64("2021-01-04")
+FIRST_DAY = datetime.date(2021, 1, 4)  # a Monday
 STATES = {"N": "Northland", "S": "Southland"}
 HOLIDAYS = ["01-01", "04-10", "05-01", "10-03", "12-25", "12-26"]
 WEEK_BY_TYPE = {  # log sales from Monday to Sunday: an office district, a suburb, and a station that never shuts
@@ -42,7 +43,11 @@ WEEK_BY_TYPE = {  # log sales from Monday to Sunday: an office district, a subur
     "b": [-0.1, -0.1, -0.1, 0.0, 0.1, 0.3, 0.0],
     "c": [0.0, 0.0, 0.0, 0.0, 0.1, 0.0, 0.3],
 }
+# The rest of log sales: a store's size and its spread, what each condition adds, and the noise.
+SIZE, SIZE_SPREAD = 8.6, 0.3
+PROMO, HOLIDAY_EVE, DECEMBER, SCHOOL_HOLIDAY, PER_DEGREE = 0.3, 0.25, 0.2, -0.1, 0.01
 NOISE = 0.05
+MEAN_DEGREES, SEASONAL_DEGREES, DAILY_DEGREES = 10, 9, 3
 
 
 def made_up_stores(count: int, rng: np.random.Generator) -> pl.DataFrame:
@@ -70,8 +75,9 @@ def made_up_weather(dates: pl.Series, rng: np.random.Generator) -> pl.DataFrame:
         dates.to_frame(), how="cross", maintain_order="left_right"
     )
     season = -np.cos(2 * np.pi * weather["Date"].dt.ordinal_day().to_numpy() / 365)
+    degrees = MEAN_DEGREES + SEASONAL_DEGREES * season + rng.normal(0, DAILY_DEGREES, len(weather))
     return weather.with_columns(
-        Max_TemperatureC=np.rint(10 + 9 * season + rng.normal(0, 3, len(weather))).astype(int),
+        Max_TemperatureC=np.rint(degrees).astype(int),
         Events=pl.Series(rng.choice(["Sun", "Rain", "Fog"], len(weather))),
     )
 
@@ -79,7 +85,8 @@ def made_up_weather(dates: pl.Series, rng: np.random.Generator) -> pl.DataFrame:
 def made_up_days(stores: pl.DataFrame, weather: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
     day, weekday = pl.col("Date"), pl.col("Date").dt.weekday()
     is_holiday, is_eve = ((day + pl.duration(days=ahead)).dt.strftime("%m-%d").is_in(HOLIDAYS) for ahead in (0, 1))
-    days = stores.with_columns(Size=rng.normal(8.6, 0.3, len(stores))).join(weather, on="State").sort("Date", "Store")
+    sized = stores.with_columns(Size=rng.normal(SIZE, SIZE_SPREAD, len(stores)))
+    days = sized.join(weather, on="State").sort("Date", "Store")
     days = days.with_columns(
         Open=((pl.col("StoreType") == "c") | ((weekday < 7) & ~is_holiday)).cast(int),
         Promo=((day.dt.week() % 2 == 0) & (weekday <= 5)).cast(int),
@@ -89,25 +96,25 @@ def made_up_days(stores: pl.DataFrame, weather: pl.DataFrame, rng: np.random.Gen
     log_sales = (
         pl.col("Size")
         + pl.col("StoreType").replace_strict(WEEK_BY_TYPE).list.get(weekday - 1)
-        + 0.3 * pl.col("Promo")
-        + 0.25 * is_eve
-        + 0.2 * (day.dt.month() == 12)
-        - 0.1 * pl.col("SchoolHoliday")
-        + 0.01 * pl.col("Max_TemperatureC")
+        + PROMO * pl.col("Promo")
+        + HOLIDAY_EVE * is_eve
+        + DECEMBER * (day.dt.month() == 12)
+        + SCHOOL_HOLIDAY * pl.col("SchoolHoliday")
+        + PER_DEGREE * pl.col("Max_TemperatureC")
         + pl.Series(rng.normal(0, NOISE, len(days)))
     )
     sales = (log_sales.exp() * pl.col("Open")).cast(int)
     return days.select("Store", "Date", sales.alias("Sales"), "Open", "Promo", "StateHoliday", "SchoolHoliday")
 
 
-def run(params: Params) -> None:
-    show_settings(params)
+def made_up_tables(params: Params) -> dict[str, pl.DataFrame]:
     rng = np.random.default_rng(params.seed)
     stores = made_up_stores(params.stores, rng)
-    weather = made_up_weather(pl.Series("Date", FIRST_DAY + np.arange(params.days + params.test_days)), rng)
+    dates = [FIRST_DAY + datetime.timedelta(day) for day in range(params.days + params.test_days)]
+    weather = made_up_weather(pl.Series("Date", dates), rng)
     days = made_up_days(stores, weather, rng)
     known = params.stores * params.days
-    tables = {
+    return {
         "train": days[:known],
         "test": days[known:].drop("Sales").with_row_index("Id", offset=1),
         "store": stores.drop("State"),
@@ -115,9 +122,15 @@ def run(params: Params) -> None:
         "state_names": pl.DataFrame({"StateName": list(STATES.values()), "State": list(STATES)}),
         "weather": weather.drop("State"),
     }
+
+
+def run(params: Params) -> None:
+    show_settings(params)
+    tables = made_up_tables(params)
     for name, table in tables.items():
         write_table(params.dir / "sample" / f"{name}.csv", table)
-    print(printable(f"{params.dir / 'sample'}: {known:,} rows with sales, {len(days) - known:,} to forecast"))
+    known, asked = len(tables["train"]), len(tables["test"])
+    print(printable(f"{params.dir / 'sample'}: {known:,} rows with sales, {asked:,} to forecast"))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

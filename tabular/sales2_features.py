@@ -20,12 +20,13 @@ import numpy as np
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from knocklib.base.files import refuse_to_overwrite
 from knocklib.base.messages import KnockError, note, printable
 from knocklib.cli import Checked, param, run_step, show_settings
-from tabular.extra import pl
-from tabular.roles import IS_OPEN, WEATHER_NUMBERS, WEEKDAY, Roles, write_features
-from tabular.tables import LINE, Parser, check_key, date, event, number, read_table, switch, text
+from knocklib.formats.folder import check_output
+from saleslib.cells import Parser, date, event, number, switch, text
+from saleslib.extra import pl
+from saleslib.roles import IS_OPEN, WEATHER_NUMBERS, WEEKDAY, Roles, write_features
+from saleslib.tables import LINE, check_key, in_one_spelling, read_table
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
@@ -42,6 +43,7 @@ class Params(Checked):
     events: tuple[str, ...] = param((), "a column that is 0 or blank on ordinary days; repeat the flag for more")
     categories: tuple[str, ...] = param((), "a column to learn an embedding for; repeat the flag for more")
     continuous: tuple[str, ...] = param((), "a column of numbers; repeat the flag for more")
+    match_case: bool = param(False, "take names that differ only in case or spacing for different ones")
     rest_day: str = param("sunday", "the weekday on which being shut is no event", choices=(*WEEKDAYS, "none"))
     long_closure: int = param(6, "days in a row that make a closure a long one", at_least=2)
     max_days: int = param(14, "cap on days since and until, and their value with no event", at_least=1, at_most=9999)
@@ -60,9 +62,11 @@ ROSSMANN = {
     "continuous": ("CompetitionDistance", *WEATHER_NUMBERS, "Trend", "TrendGermany"),
 }
 PARSERS = {"id": text, "categories": text, "events": event, "continuous": number, "open": switch}
-WINDOW = 7
-MOST_CALENDAR_CELLS = 50_000_000
-ONLY_GROUP = "Series"
+WINDOW = 7  # a week holds each weekday once, so its sum has no weekly rhythm
+LONG_CLOSURE_REACH = 4  # times --max-days: a refit is felt for weeks, and a holiday for days
+SHARE_DECIMALS = 3  # more would only lengthen features.csv
+MOST_CALENDAR_CELLS = 50_000_000  # the grids of that many take about 2 GB
+ONLY_GROUP = "Series"  # the group's column, for a table that has none
 
 
 @dataclass(frozen=True)
@@ -145,11 +149,11 @@ def closure_columns(shut: np.ndarray, calendar: Calendar, params: Params) -> lis
     run_length = days_since(~shut, params.long_closure) + days_until(~shut, params.long_closure) - 1
     long_closure = shut & (run_length >= params.long_closure)
     # If most groups are shut together it is a public holiday, even where the table has no row to say so.
-    share = np.pad((closure & ~long_closure).mean(axis=0).round(3), 1)
+    share = np.pad((closure & ~long_closure).mean(axis=0).round(SHARE_DECIMALS), 1)
     shares = {"ShareShutYesterday": share[:-2], "ShareShutToday": share[1:-1], "ShareShutTomorrow": share[2:]}
     return [
         *event_columns("Closure", closure, calendar, params.max_days),
-        *event_columns("LongClosure", long_closure, calendar, 4 * params.max_days)[:2],
+        *event_columns("LongClosure", long_closure, calendar, LONG_CLOSURE_REACH * params.max_days)[:2],
         *(pl.Series(name, calendar.at_rows(by_date)) for name, by_date in shares.items()),
     ]
 
@@ -176,8 +180,10 @@ def read_daily_table(path: Path, params: Params) -> tuple[pl.DataFrame, dict[str
             required[name] = parser
     usual = {role: [name for name in ROSSMANN[role] if name not in required] for role in given if not given[role]}
     table = read_table(path, required, {name: PARSERS[role] for role in usual for name in usual[role]})
-    check_key(path, table, [name for name in (params.group, params.date) if name])
     present = {role: [name for name in usual.get(role, given[role]) if name in table.columns] for role in given}
+    if not params.match_case:
+        table = in_one_spelling({"days": table}, [params.group, *present["categories"], *present["events"]])["days"]
+    check_key(path, table, [name for name in (params.group, params.date) if name])
     return table.drop(LINE), present
 
 
@@ -225,12 +231,12 @@ def run(params: Params) -> None:
     source, output = params.input or params.dir / "joined.csv", params.dir / "features.csv"
     if not source.is_file():
         raise KnockError(f"{source} is not a file; run sales1_join.py, or name a table with --input")
-    refuse_to_overwrite(output, [source])
+    check_output(output, params.dir, inputs=[source])
     table, columns = read_daily_table(source, params)
     for role, names in columns.items():
-        note(printable(f"{role}: {', '.join(names) or 'none'}"))
+        note(f"{role}: {', '.join(names) or 'none'}")
     features, roles = with_features(table, columns, params)
-    write_features(params.dir, features, roles)
+    write_features(params.dir, features, roles, source)
     to_forecast = features[params.target].null_count()
     print(printable(f"{output}: {len(features):,} rows, {to_forecast:,} with a blank target; {features.width} columns"))
 

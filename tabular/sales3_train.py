@@ -3,8 +3,8 @@
 Reads   features.csv and roles.json.
 Writes  model.npz.
 
-The last --valid-days are held out, and each epoch prints their RMSPE beside that of a median. For a real
-forecast, train again on everything with --valid-days 0.
+The last --valid-days are held out, and each epoch prints two errors on them beside those of a median: RMSPE, which
+cannot count days of 0, and WAPE, which does. For a real forecast, train again on everything with --valid-days 0.
 
 Example: python tabular/sales3_train.py --epochs 5 --hidden 256 --hidden 128
 """
@@ -13,10 +13,11 @@ import dataclasses
 import itertools
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 # Each network gets one thread, so its sums run in one order on any number of cores. numpy reads these as it loads.
 os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
@@ -26,12 +27,22 @@ import numpy as np
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from knocklib.base.messages import KnockError, note, printable, progress
+from knocklib.base.messages import KnockError, note, progress
 from knocklib.cli import Checked, param, run_step, show_settings, with_defaults
-from tabular.extra import pl
-from tabular.model import UNKNOWN, Model, Network, encode, fit_encoding, from_log, save_model
-from tabular.roles import IS_OPEN, Roles, read_features, read_roles
-from tabular.scores import median_forecast, rmspe
+from saleslib.extra import pl
+from saleslib.model import (
+    UNKNOWN,
+    Model,
+    Network,
+    encode,
+    fit_encoding,
+    from_outputs,
+    history,
+    history_digest,
+    save_model,
+)
+from saleslib.roles import IS_OPEN, Roles, note_if_changed, read_features, read_roles
+from saleslib.scores import median_forecast, rmspe, wape
 
 
 @dataclass(frozen=True)
@@ -56,13 +67,20 @@ USUALLY_WITHOUT = (
     *("WeekOfYear", "Trend", "TrendGermany", "Mean_TemperatureC", "Min_TemperatureC"),
     *("Max_Humidity", "Min_Humidity", "Max_Wind_SpeedKm_h"),
 )
-BETA1, BETA2, EPSILON = 0.9, 0.99, 1e-9
-WARM_UP = 0.05
-ROWS_AT_A_TIME = 2048
+MEASURES = {"RMSPE": rmspe, "WAPE": wape}
+BETA1, BETA2, EPSILON = 0.9, 0.99, 1e-9  # Adam's, with a short memory of squares for a short run
+WARM_UP = 0.05  # the share of the steps over which the rate climbs, while Adam's means are still rough
+ROWS_AT_A_TIME = 2048  # their layers fit in the processor's cache
+WIDEST_EMBEDDING = 50  # the lecture's
+FIRST_EMBEDDING_SPREAD = 0.1  # small beside the standardised numbers, so that an embedding must earn its say
+SMALLEST_SPREAD = 1e-6  # a constant target must not divide by 0
+# A small table needs small batches, or it would get too few steps.
+STEPS_AN_EPOCH, SMALLEST_BATCH, LARGEST_BATCH = 500, 16, 512
 # Each past day has an effect of its own, shared by all groups: its pull towards 0, and how far a step moves it.
 DAY_EFFECT_PULL, DAY_EFFECT_RATE = 0.1, 0.01
 # The correction of each group's level: the days it looks at, their half-life, and its pull towards 0, in days.
 RECENT_DAYS, RECENT_HALF_LIFE, RECENT_PRIOR = 90, 21, 8
+RECENT_ERROR_CAP = 2  # times --huber, so that one freak day cannot move a level
 
 
 @dataclass(frozen=True)
@@ -103,14 +121,14 @@ class Layout:
 
 def embedding_width(levels_with_unknown: int) -> int:
     """The lecture's rule."""
-    return min(50, (levels_with_unknown + 1) // 2)
+    return min(WIDEST_EMBEDDING, (levels_with_unknown + 1) // 2)
 
 
 def first_theta(layout: Layout, rng: np.random.Generator) -> np.ndarray:
     theta = np.zeros(layout.ends[-1], np.float32)
     network = layout.network(theta)
     for table in network.embeddings:
-        table[:] = rng.normal(0, 0.1, table.shape)
+        table[:] = rng.normal(0, FIRST_EMBEDDING_SPREAD, table.shape)
         table[UNKNOWN] = 0  # so an unseen level pushes the forecast neither way
     for weights in network.weights:
         weights[:] = rng.normal(0, len(weights) ** -0.5, weights.shape)
@@ -227,20 +245,31 @@ def mean_by_group(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndar
     return means
 
 
+def zero_offsets(groups: np.ndarray, target: np.ndarray, count: int) -> np.ndarray:
+    """What to add to each group's target, so that 0 has a logarithm: its share of zeros, times its typical other day.
+
+    So the unit of the target does not matter, and a group without zeros is left as it is.
+    """
+    is_zero = target == 0
+    share = mean_by_group(groups, is_zero, count)
+    typical = np.exp(mean_by_group(groups[~is_zero], np.log(target[~is_zero]), count))
+    typical[share == 1] = target[~is_zero].min()
+    return share * typical
+
+
 def recent_drift(groups: np.ndarray, errors: np.ndarray, ages: np.ndarray, count: int, huber: float) -> np.ndarray:
     """How far above the networks each group has lately been, in log target: a new rival, say, or a wider road."""
     weights = 0.5 ** (ages / RECENT_HALF_LIFE)
-    total = np.bincount(groups, weights * errors.clip(-2 * huber, 2 * huber), count)
+    cap = RECENT_ERROR_CAP * huber
+    total = np.bincount(groups, weights * errors.clip(-cap, cap), count)
     return total / (np.bincount(groups, weights, count) + RECENT_PRIOR)
 
 
 def without_inputs(roles: Roles, names: Sequence[str]) -> Roles:
     for name in names:
-        if name and name not in roles.categories[1:] + roles.numbers:
-            raise KnockError(f"--without {name}: choose from {', '.join(roles.categories[1:] + roles.numbers)}")
+        if name and name not in roles.inputs[1:]:
+            raise KnockError(f"--without {name}: choose from {', '.join(roles.inputs[1:])}")
     left_out = set(names or USUALLY_WITHOUT) - {roles.group}
-    if found := [name for name in roles.categories + roles.numbers if name in left_out]:
-        note(printable(f"without: {', '.join(found)}"))
     kept = {
         role: [name for name in getattr(roles, role) if name not in left_out]
         for role in ("categories", "continuous", "day_counts")
@@ -248,18 +277,14 @@ def without_inputs(roles: Roles, names: Sequence[str]) -> Roles:
     return Roles(**{**dataclasses.asdict(roles), **kept})
 
 
-def split_by_date(table: pl.DataFrame, roles: Roles, valid_days: int) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Training and held-out rows, in an order that does not depend on the file's."""
-    known = (pl.col(IS_OPEN) == 1) & pl.col(roles.target).is_not_null()
-    if unusable := table.select((known & (pl.col(roles.target) <= 0)).sum()).item():
-        note(printable(f"{unusable:,} open days are left out: {roles.target} is 0 or less, so has no percentage error"))
-    table = table.filter(known & (pl.col(roles.target) > 0)).sort(roles.date, roles.group)
-    if table.is_empty():
+def split_by_date(days: pl.DataFrame, roles: Roles, valid_days: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Training and held-out rows, of days that are in order of date."""
+    if not (days[roles.target] > 0).any():
         raise KnockError(f"no open day has {roles.target} above 0, so there is nothing to learn from")
-    count = int((ages_in_days(table[roles.date]) >= valid_days).sum())
-    if not count:
-        raise KnockError(f"--valid-days {valid_days} holds out every row; lower it")
-    return table[:count], table[count:]
+    count = int((ages_in_days(days[roles.date]) >= valid_days).sum())
+    if not (days[roles.target][:count] > 0).any():
+        raise KnockError(f"--valid-days {valid_days} holds out every row with {roles.target} above 0; lower it")
+    return days[:count], days[count:]
 
 
 def ages_in_days(dates: pl.Series) -> np.ndarray:
@@ -267,54 +292,86 @@ def ages_in_days(dates: pl.Series) -> np.ndarray:
     return days.max() - days
 
 
-def fit(train: pl.DataFrame, valid: pl.DataFrame, roles: Roles, params: Params) -> Model:
+class Epoch(NamedTuple):
+    number: int
+    cost: float
+    errors: dict[str, tuple[float, float]]  # for each measure, the model's and the median's on the held-out days
+
+
+def with_batch_size(params: Params, rows: int) -> Params:
+    return with_defaults(params, {"batch_size": min(max(rows // STEPS_AN_EPOCH, SMALLEST_BATCH), LARGEST_BATCH)})
+
+
+def fit(days: pl.DataFrame, roles: Roles, params: Params, report: Callable[[Epoch], None] = lambda _: None) -> Model:
+    """Learn from a table's `history`."""
+    train, valid = split_by_date(days, roles, params.valid_days)
+    params = with_batch_size(params, len(train))
     encoding = fit_encoding(train, roles)
     layout = Layout([len(levels) for levels in encoding.levels.values()], len(roles.numbers), params.hidden)
     codes, numbers = encode(train, roles, encoding)
-    log_target, ages = np.log(train[roles.target].to_numpy()), ages_in_days(train[roles.date])
+    groups, group_count = codes[:, 0], len(encoding.levels[roles.group]) + 1
+    target, ages = train[roles.target].to_numpy(), ages_in_days(train[roles.date])
+    offsets = zero_offsets(groups, target, group_count)
+    log_target = np.log(target + offsets[groups])
     # The networks learn only how a day differs from its group's usual level, in standard deviations.
-    usual = mean_by_group(codes[:, 0], log_target, len(encoding.levels[roles.group]) + 1)
-    excess = log_target - usual[codes[:, 0]]
-    spread = max(float(excess.std()), 1e-6)
+    usual = mean_by_group(groups, log_target, group_count)
+    excess = log_target - usual[groups]
+    spread = max(float(excess.std()), SMALLEST_SPREAD)
     rows = Rows(codes, numbers, (excess / spread).astype(np.float32), ages)
     recent = rows[ages < RECENT_DAYS]
-    (valid_codes, valid_numbers), actual = encode(valid, roles, encoding), valid[roles.target].to_numpy()
-    baseline = rmspe(actual, median_forecast(train, valid, roles)) if len(valid) else None
 
     learners = [
         Learner(Adam(first_theta(layout, rng)), np.zeros(ages.max() + 1, np.float32), rng)
         for rng in np.random.default_rng(params.seed).spawn(params.networks)
     ]
     thetas = [learner.adam.theta for learner in learners]
+    settings = {name: value for name, value in dataclasses.asdict(params).items() if name not in ("dir", "threads")}
+    networks, digest = [layout.network(theta) for theta in thetas], history_digest(days, roles)
+
+    def model_so_far() -> Model:
+        errors = spread * (recent.wanted - mean_output(thetas, layout, recent.codes, recent.numbers))
+        levels = usual + recent_drift(recent.codes[:, 0], errors, recent.ages, group_count, params.huber)
+        return Model(roles, encoding, spread, levels, offsets, networks, settings, digest)
+
+    def held_out_errors() -> dict[str, tuple[float, float]]:
+        valid_codes, valid_numbers = encode(valid, roles, encoding)
+        outputs = mean_output(thetas, layout, valid_codes, valid_numbers)
+        actual, forecast = valid[roles.target].to_numpy(), from_outputs(model_so_far(), valid_codes[:, 0], outputs)
+        median = median_forecast(train, valid, roles)
+        return {name: (error(actual, forecast), error(actual, median)) for name, error in MEASURES.items()}
+
     with ThreadPoolExecutor(params.threads or os.cpu_count()) as pool:
         for epoch in range(1, params.epochs + 1):
             costs = pool.map(lambda learner: train_epoch(learner, layout, rows, spread, params), learners)
             cost = sum(progress(costs, f"epoch {epoch}", len(learners))) / len(learners)
             if not np.isfinite(cost):
                 raise KnockError("the cost rose beyond all bounds; lower --learning-rate")
-            if baseline is not None or epoch == params.epochs:
-                errors = spread * (recent.wanted - mean_output(thetas, layout, recent.codes, recent.numbers))
-                levels = usual + recent_drift(recent.codes[:, 0], errors, recent.ages, len(usual), params.huber)
-            score = ""
-            if baseline is not None:
-                log_forecast = levels[valid_codes[:, 0]] + spread * mean_output(
-                    thetas, layout, valid_codes, valid_numbers
-                )
-                score = f"  held-out RMSPE {rmspe(actual, from_log(log_forecast)):.4f}  median baseline {baseline:.4f}"
-            print(f"epoch {epoch}  cost {cost:.4f}{score}", flush=True)
+            report(Epoch(epoch, cost, held_out_errors() if len(valid) else {}))
+    return model_so_far()
 
-    settings = {name: value for name, value in dataclasses.asdict(params).items() if name not in ("dir", "threads")}
-    return Model(roles, encoding, spread, levels, [layout.network(theta) for theta in thetas], settings)
+
+def print_epoch(epoch: Epoch) -> None:
+    line = f"epoch {epoch.number}  cost {epoch.cost:.4f}"
+    for name, (error, baseline) in epoch.errors.items():
+        line += f"  held-out {name} {error:.4f}  median baseline {baseline:.4f}"
+    print(line, flush=True)
 
 
 def run(params: Params) -> None:
-    roles = without_inputs(read_roles(params.dir), params.without)
-    train, valid = split_by_date(read_features(params.dir, roles), roles, params.valid_days)
-    # A small table needs small batches, or it would get too few steps.
-    params = with_defaults(params, {"batch_size": min(max(len(train) // 500, 16), 512)})
-    show_settings(params)
+    offered, source = read_roles(params.dir)
+    note_if_changed(source)
+    roles = without_inputs(offered, params.without)
+    table = read_features(params.dir, roles)
+    if left_out := [name for name in offered.inputs if name not in roles.inputs]:
+        note(f"without: {', '.join(left_out)}")
+    if negative := ((table[IS_OPEN] == 1) & (table[roles.target] < 0)).sum():
+        note(f"{negative:,} open days are left out: {roles.target} is below 0")
+    days = history(table, roles)
+    del table  # it is as large again as the days
+    train, valid = split_by_date(days, roles, params.valid_days)
+    show_settings(with_batch_size(params, len(train)))
     note(f"training on {len(train):,} rows up to {train[roles.date][-1]}; {len(valid):,} later rows are held out")
-    save_model(params.dir / "model.npz", fit(train, valid, roles, params))
+    save_model(params.dir / "model.npz", fit(days, roles, params, print_epoch))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

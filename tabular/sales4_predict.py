@@ -8,7 +8,7 @@ Example: python tabular/sales4_predict.py --neighbours DayOfWeek
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,13 +17,14 @@ import numpy as np
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from knocklib.base.files import refuse_to_overwrite
 from knocklib.base.messages import KnockError, note, printable
+from knocklib.base.spreadsheets import defused
 from knocklib.cli import Checked, param, run_step, show_settings
-from tabular.extra import pl
-from tabular.model import UNKNOWN, Model, Network, encode, from_log, load_model
-from tabular.roles import IS_OPEN, Roles, read_features, read_roles
-from tabular.tables import safe_name, write_table
+from knocklib.formats.folder import check_output
+from saleslib.extra import pl
+from saleslib.model import UNKNOWN, Model, Network, encode, from_outputs, history, history_digest, load_model
+from saleslib.roles import IS_OPEN, Roles, note_if_changed, read_features, read_roles
+from saleslib.tables import write_csv, write_table
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,10 @@ class Params(Checked):
     dir: Path = param(Path("data-tabular"), "the folder of working files")
 
 
-ROWS_AT_A_TIME = 8192
-SIGNIFICANT_DIGITS = 6
+ROWS_AT_A_TIME = 8192  # so that memory does not grow with the rows to forecast
+SIGNIFICANT_DIGITS = 6  # all that float32 has
+SHORTEST_VECTOR = 1e-12  # a vector of zeros must not divide by 0
+SHOWN_LEVELS = 10  # enough to show how they are spelled
 
 
 def output(network: Network, codes: np.ndarray, numbers: np.ndarray) -> np.ndarray:
@@ -53,7 +56,7 @@ def forecast(model: Model, rows: pl.DataFrame) -> np.ndarray:
     for part in rows.iter_slices(ROWS_AT_A_TIME):
         codes, numbers = encode(part, model.roles, model.encoding)
         mean_output = np.mean([output(network, codes, numbers) for network in model.networks], axis=0)
-        parts.append(from_log(model.group_levels[codes[:, 0]] + model.spread * mean_output))
+        parts.append(from_outputs(model, codes[:, 0], mean_output))
     return np.concatenate(parts) * rows[IS_OPEN].to_numpy()
 
 
@@ -63,27 +66,32 @@ def rows_to_forecast(table: pl.DataFrame, roles: Roles) -> tuple[pl.DataFrame, l
     if rows.is_empty():
         raise KnockError(f"nothing to forecast: add test.csv, or rows with a blank {roles.target}, and run from there")
     if roles.id and rows[roles.id].count():
-        if unnamed := rows[roles.id].null_count():
-            note(printable(f"{unnamed:,} rows with a blank {roles.target} have no {roles.id}, and are left out"))
         return rows.drop_nulls(roles.id), [roles.id]
     return rows, [roles.group, roles.date]
 
 
-def note_unseen_levels(model: Model, rows: pl.DataFrame) -> None:
-    for name, levels in model.encoding.levels.items():
-        cells = rows[name].cast(pl.String).drop_nulls()
-        unseen = cells.filter(~cells.is_in(levels))
-        if len(unseen):
-            note(printable(f"{name}: {len(unseen):,} rows have a level that training never saw, such as {unseen[0]}"))
-
-
 def submission(model: Model, table: pl.DataFrame) -> pl.DataFrame:
     rows, key = rows_to_forecast(table, model.roles)
-    note_unseen_levels(model, rows.filter(pl.col(IS_OPEN) == 1))
-    if days := model.settings.get("valid_days"):
-        note(f"the model has not seen the last {days} days; sales3_train.py --valid-days 0 trains on them too")
     values = pl.Series(model.roles.target, forecast(model, rows)).round_sig_figs(SIGNIFICANT_DIGITS)
     return rows.select(key).cast(pl.String).with_columns(values)
+
+
+def cautions(model: Model, table: pl.DataFrame) -> Iterator[str]:
+    """What the reader of a forecast should know."""
+    roles = model.roles
+    if model.history_digest and model.history_digest != history_digest(history(table, roles), roles):
+        yield f"note: the model was trained on other {roles.target} than features.csv holds, so sales3_train.py is due"
+    elif days := model.settings.get("valid_days"):
+        yield f"the model has not seen the last {days} days; sales3_train.py --valid-days 0 trains on them too"
+    rows, _ = rows_to_forecast(table, roles)
+    if unnamed := table[roles.target].null_count() - len(rows):
+        yield f"{unnamed:,} rows with a blank {roles.target} have no {roles.id}, and are left out"
+    open_rows = rows.filter(pl.col(IS_OPEN) == 1)
+    for name, levels in model.encoding.levels.items():
+        cells = open_rows[name].cast(pl.String).drop_nulls()
+        unseen = cells.filter(~cells.is_in(levels))
+        if len(unseen):
+            yield f"{name}: {len(unseen):,} rows have a level that training never saw, such as {unseen[0]}"
 
 
 def embeddings_of(model: Model, category: str) -> tuple[list[str], np.ndarray]:
@@ -97,7 +105,7 @@ def embeddings_of(model: Model, category: str) -> tuple[list[str], np.ndarray]:
 
 def nearest(vectors: np.ndarray, place: int, top: int) -> list[tuple[int, float]]:
     """The other rows at the smallest angle to this one, with their cosines."""
-    lengths = np.linalg.norm(vectors, axis=1).clip(1e-12)
+    lengths = np.linalg.norm(vectors, axis=1).clip(SHORTEST_VECTOR)
     cosines = vectors @ vectors[place] / (lengths * lengths[place])
     order = np.argsort(-cosines, kind="stable")
     return [(int(other), float(cosines[other])) for other in order[order != place][:top]]
@@ -105,11 +113,32 @@ def nearest(vectors: np.ndarray, place: int, top: int) -> list[tuple[int, float]
 
 def print_neighbours(model: Model, category: str, level: str | None, top: int) -> None:
     levels, vectors = embeddings_of(model, category)
-    if level is not None and safe_name(level) not in levels:
-        raise KnockError(f"{category} has no level {level}; its first levels are {', '.join(levels[:10])}")
-    for place in range(len(levels)) if level is None else [levels.index(safe_name(level))]:
+    if level is not None and defused(level) not in levels:
+        raise KnockError(f"{category} has no level {level}; its first levels are {', '.join(levels[:SHOWN_LEVELS])}")
+    for place in range(len(levels)) if level is None else [levels.index(defused(level))]:
         found = [f"{levels[other]} ({cosine:.2f})" for other, cosine in nearest(vectors, place, top)]
         print("\t".join(map(printable, [levels[place], *found])))
+
+
+def read_features_for(model: Model, folder: Path) -> pl.DataFrame:
+    """features.csv, if its columns mean what they meant in training."""
+    (roles, source), learnt = read_roles(folder), model.roles
+    note_if_changed(source)
+    if roles.counting != learnt.counting:
+        raise KnockError(f"the model learnt from features made with {learnt.counting}; run sales3_train.py")
+    columns = [roles.target, roles.date, roles.id, *roles.inputs]
+    for name in filter(None, [learnt.target, learnt.date, learnt.id, *learnt.inputs]):
+        if name not in columns:
+            raise KnockError(f"the model learnt from a table with the column {name}; run sales3_train.py")
+    return read_features(folder, learnt)
+
+
+def working_files(folder: Path) -> list[Path]:
+    """What the other steps read and write, the user's own daily table among them."""
+    paths = [folder / name for name in ("joined.csv", "features.csv", "roles.json", "model.npz")]
+    if (folder / "roles.json").exists() and (source := read_roles(folder)[1]):
+        paths.append(source.path)
+    return [*paths, *folder.glob("sample/*")]
 
 
 def run(params: Params) -> None:
@@ -123,17 +152,21 @@ def run(params: Params) -> None:
         print_neighbours(model, params.neighbours, params.level, params.top)
         return
     path = params.out or params.dir / ("embeddings.csv" if params.export else "submission.csv")
-    refuse_to_overwrite(path, [params.dir / name for name in ("model.npz", "features.csv", "roles.json", "joined.csv")])
+    check_output(path, params.dir, inputs=working_files(params.dir))
     if params.export:
         levels, vectors = embeddings_of(model, params.export)
         axes = {f"{params.export}_{axis}": values for axis, values in enumerate(vectors.T, 1)}
         table = pl.DataFrame({params.export: levels, **axes})
     else:
-        if read_roles(params.dir).counting != model.roles.counting:
-            raise KnockError(f"the model learnt from features made with {model.roles.counting}; run sales3_train.py")
-        table = submission(model, read_features(params.dir, model.roles))
-    write_table(path, table)
-    note(printable(f"{path}: {len(table):,} rows"))
+        features = read_features_for(model, params.dir)
+        for caution in cautions(model, features):
+            note(caution)
+        table = submission(model, features)
+    if path.parent.resolve() == params.dir.resolve():
+        write_table(path, table)
+    else:
+        write_csv(path, table)
+    note(f"{path}: {len(table):,} rows")
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -17,7 +17,7 @@ SCRIPTS = sorted(ROOT.glob("knock7*.py"))
 
 def test_every_script_is_installed_as_a_command():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    assert set(project["tool"]["setuptools"]["py-modules"]) == {path.stem for path in SCRIPTS}
+    assert set(project["tool"]["setuptools"]["py-modules"]) >= {path.stem for path in SCRIPTS}
     for path in SCRIPTS:
         assert project["project"]["scripts"][path.stem.split("_")[0]] == f"{path.stem}:main"
 

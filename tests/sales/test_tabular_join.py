@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from knocklib.base.messages import KnockError
+from saleslib.cells import date, number, text
+from saleslib.tables import LINE, read_table, write_table
 from tabular import sales1_join as step
-from tabular.tables import LINE, date, number, read_table, text, write_table
 
 TRAIN = """Store,Date,Sales,Customers,Open,Promo,StateHoliday,SchoolHoliday
 2,2020-03-08,250.5,9,1,1,0,0
@@ -84,6 +85,14 @@ def test_dates_in_a_stated_form(tmp_path):
         join(tmp_path, "%Q%H", train=TRAIN.replace("2020-03-07", "7/3/20"))
 
 
+def test_a_name_spelled_another_way_in_one_table_finds_its_match(tmp_path):
+    assert join(tmp_path, state_names=TABLES["state_names"].replace("South,BY", "SOUTH,BY")) == join(tmp_path)
+
+
+def test_a_column_that_is_named_exactly_wins_over_one_named_alike(tmp_path):
+    assert pl.read_csv(join(tmp_path, train=TRAIN.replace("Customers", "sales %")))["Sales"][0] == 250.5
+
+
 def test_gzip(tmp_path):
     clean = join(tmp_path)
     (tmp_path / "train.csv").unlink()
@@ -104,7 +113,7 @@ def test_gzip(tmp_path):
         ("train", TRAIN.replace(",", ";").replace("250.5", "1.250"), "'1.250' may be thousands"),
         ("train", TRAIN.replace("250.5", "250,5"), "train.csv"),
         ("train", TRAIN.replace(",a,", ',"a,'), "train.csv"),
-        ("train", TRAIN.replace("Customers", "sales"), "two columns named Sales"),
+        ("train", TRAIN.replace("Customers", "Sales"), "two columns named Sales"),
         ("train", TRAIN.encode("utf-16"), "not UTF-8"),
         ("train", TRAIN.partition("\n")[0], "no rows"),
         ("train", "", "is empty"),

@@ -1,5 +1,7 @@
 """Steps 3 and 4: the maths, the model file, and the whole pipeline on a small made-up chain."""
 
+import datetime
+import re
 import shutil
 
 import numpy as np
@@ -8,12 +10,12 @@ import pytest
 from steps import ROOT, knock, refusal
 
 from knocklib.base.messages import KnockError
+from saleslib.model import history, load_model
+from saleslib.roles import read_features
+from saleslib.scores import rmspe, wape
 from tabular import sales0_sample, sales1_join, sales2_features
 from tabular import sales3_train as train
 from tabular import sales4_predict as predict
-from tabular.model import load_model
-from tabular.roles import read_features
-from tabular.scores import rmspe
 
 QUICK = {"networks": 2, "epochs": 3, "hidden": (32, 16), "batch_size": 16, "learning_rate": 0.01, "valid_days": 28}
 
@@ -76,6 +78,11 @@ def test_rmspe_is_relative_to_the_actual_sales():
     assert rmspe(np.array([100.0, 200.0]), np.array([110.0, 60.0])) == pytest.approx(0.5)
 
 
+def test_wape_counts_the_zeros_that_rmspe_cannot():
+    actual, forecast = np.array([100.0, 0.0]), np.array([100.0, 30.0])
+    assert (rmspe(actual, forecast), wape(actual, forecast)) == (0, 0.3)
+
+
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
@@ -102,22 +109,30 @@ def retrained(folder, **changes):
 
 def test_the_printed_score_is_the_saved_models_and_beats_the_median(folder, capsys):
     retrained(folder)
-    *_, printed, _, _, baseline = capsys.readouterr().out.split()
+    printed, baseline, printed_wape, _ = re.findall(r"\d\.\d+", capsys.readouterr().out)[-4:]
     model = load_model(folder / "model.npz")
-    _, valid = train.split_by_date(read_features(folder, model.roles), model.roles, QUICK["valid_days"])
+    days = history(read_features(folder, model.roles), model.roles)
+    _, valid = train.split_by_date(days, model.roles, QUICK["valid_days"])
     assert valid["Date"].n_unique() == QUICK["valid_days"]
-    score = rmspe(valid["Sales"].to_numpy(), predict.forecast(model, valid))
+    actual, forecast = valid["Sales"].to_numpy(), predict.forecast(model, valid)
+    assert wape(actual, forecast) == pytest.approx(float(printed_wape), abs=1e-4)
+    score = rmspe(actual, forecast)
     assert score == pytest.approx(float(printed), abs=1e-4)
     assert score < float(baseline)
 
 
 def test_the_model_ignores_row_order_and_the_held_out_sales_but_not_the_seed(folder):
     before = (folder / "model.npz").read_bytes()
-    held_out = pl.col("Date") > str(sales0_sample.FIRST_DAY + 449 - QUICK["valid_days"])
-    sales = pl.when(held_out).then(pl.col("Sales").cast(float) * 3).otherwise(pl.col("Sales").cast(float))
-    edit(folder / "features.csv", lambda table: table.with_columns(sales).reverse())
+    edit(folder / "features.csv", pl.DataFrame.reverse)
     assert retrained(folder) == before
     weights = load_model(folder / "model.npz").networks[0].weights[0]
+    levels = load_model(folder / "model.npz").group_levels
+    held_out = pl.col("Date") > str(sales0_sample.FIRST_DAY + datetime.timedelta(449 - QUICK["valid_days"]))
+    sales = pl.when(held_out).then(pl.col("Sales").cast(float) * 3).otherwise(pl.col("Sales").cast(float))
+    edit(folder / "features.csv", lambda table: table.with_columns(sales))
+    retrained(folder)
+    assert np.array_equal(load_model(folder / "model.npz").networks[0].weights[0], weights)
+    assert np.array_equal(load_model(folder / "model.npz").group_levels, levels)
     retrained(folder, seed=train.Params().seed + 1)
     assert not np.array_equal(load_model(folder / "model.npz").networks[0].weights[0], weights)
 
@@ -175,7 +190,7 @@ def test_neighbours_are_the_nearest_of_the_exported_embeddings(folder, capsys):
 
 
 def test_a_single_series_with_its_own_column_names(tmp_path):
-    days = np.datetime64("2022-01-03") + np.arange(300)
+    days = [datetime.date(2022, 1, 3) + datetime.timedelta(n) for n in range(300)]
     visits = [50 + 50 * (n % 7 == 5) if n < 293 else None for n in range(300)]
     pl.DataFrame({"day": days, "=visits": visits}).write_csv(tmp_path / "own.csv")
     roles = {"input": tmp_path / "own.csv", "date": "day", "target": "=visits", "group": ""}

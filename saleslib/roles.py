@@ -4,11 +4,14 @@ import dataclasses
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from knocklib.base.files import read_output_of, staged
-from knocklib.base.messages import KnockError
-from tabular.extra import pl
-from tabular.tables import first_line, require_columns, safe_name, write_table
+from knocklib.base import files
+from knocklib.base.messages import KnockError, note
+from knocklib.base.spreadsheets import defused
+from knocklib.formats.folder import staged
+from saleslib.extra import pl
+from saleslib.tables import first_line, require_columns, write_csv
 
 FEATURES_STEP = "sales2_features.py"
 WEATHER_NUMBERS = (
@@ -37,20 +40,42 @@ class Roles:
     def numbers(self) -> list[str]:
         return self.continuous + self.day_counts
 
-
-def write_features(folder: Path, features: pl.DataFrame, roles: Roles) -> None:
-    """The roles are written first and renamed last, so that a full disk leaves the earlier pair whole."""
-    with staged(folder / "roles.json") as temporary:
-        temporary.write_bytes(json.dumps(dataclasses.asdict(roles), indent=1, ensure_ascii=False).encode() + b"\n")
-        write_table(folder / "features.csv", features)
+    @property
+    def inputs(self) -> list[str]:
+        """The group comes first."""
+        return self.categories + self.numbers
 
 
-def read_roles(folder: Path) -> Roles:
+class Source(NamedTuple):
+    """The table that step 2 read."""
+
+    path: Path
+    digest: str
+
+
+def write_features(folder: Path, features: pl.DataFrame, roles: Roles, source: Path) -> None:
+    path, home = source.resolve(), folder.resolve()  # a folder that is moved whole still finds its own files
+    facts = dataclasses.asdict(roles)
+    facts["source"] = [str(path.relative_to(home) if path.is_relative_to(home) else path), files.digest_of_file(path)]
+    with staged(folder, ["features.csv", "roles.json"]) as temporaries:
+        write_csv(temporaries["features.csv"], features)
+        temporaries["roles.json"].write_bytes(json.dumps(facts, indent=1, ensure_ascii=False).encode() + b"\n")
+
+
+def read_roles(folder: Path) -> tuple[Roles, Source | None]:
+    """Format 1 names no source."""
     path = folder / "roles.json"
     try:
-        return Roles(**json.loads(read_output_of(FEATURES_STEP, path)))
+        facts = dict(json.loads(files.read_output_of(FEATURES_STEP, path)))
+        name, digest = facts.pop("source", (None, None))
+        return Roles(**facts), Source(folder / name, digest) if name else None
     except (ValueError, TypeError):
         raise KnockError(f"{path} is damaged; run {FEATURES_STEP}") from None
+
+
+def note_if_changed(source: Source | None) -> None:
+    if source and source.path.is_file() and files.digest_of_file(source.path) != source.digest:
+        note(f"note: {source.path} has changed since features.csv was made, so {FEATURES_STEP} is due")
 
 
 def read_features(folder: Path, roles: Roles) -> pl.DataFrame:
@@ -65,7 +90,7 @@ def read_features(folder: Path, roles: Roles) -> pl.DataFrame:
         roles.target: pl.Float64,
         roles.date: pl.Date,
     }
-    names = {safe_name(name): name for name in types}
+    names = {defused(name): name for name in types}
     try:
         header = pl.scan_csv(path, infer_schema=False, glob=False).collect_schema().names()
         require_columns(path, header, list(names))

@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from knocklib.base.files import replacing
+from knocklib.base import files
 from knocklib.base.messages import KnockError
-from tabular.extra import pl
-from tabular.roles import Roles
+from knocklib.formats.folder import staged
+from saleslib.extra import pl
+from saleslib.roles import IS_OPEN, Roles
 
-FORMAT = 1
+FORMAT = 2
 UNKNOWN = 0  # the code of a blank cell, and of a level that training never saw
-MOST_DEVIATIONS = 3
+MOST_DEVIATIONS = 3  # a freak number moves the network no further than a merely unusual one
+LARGEST_LOG = 100  # so that even a badly trained model's forecasts stay finite
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,26 @@ class Network:
 
 @dataclass(frozen=True)
 class Model:
-    """log(forecast) = group_levels[the group's code] + spread * the mean output of the networks."""
+    """log(forecast + the group's offset) = the group's level + spread * the mean output of the networks."""
 
     roles: Roles
     encoding: Encoding
     spread: float
-    group_levels: np.ndarray
+    group_levels: np.ndarray  # by the group's code
+    group_offsets: np.ndarray  # likewise; 0 unless the group has days of 0, which have no logarithm
     networks: list[Network]
     settings: dict[str, object]
+    history_digest: str | None  # of the days that it learnt from or held out; format 1 has none
+
+
+def history(table: pl.DataFrame, roles: Roles) -> pl.DataFrame:
+    """The open days with a known target of 0 or more, in an order that does not depend on the file's."""
+    return table.filter((pl.col(IS_OPEN) == 1) & (pl.col(roles.target) >= 0)).sort(roles.date, roles.group)
+
+
+def history_digest(days: pl.DataFrame, roles: Roles) -> str:
+    groups = days[roles.group].cast(pl.String).str.join("\n")[0]
+    return files.digest(groups.encode(), *(days[name].to_numpy().tobytes() for name in (roles.date, roles.target)))
 
 
 def raw_numbers(table: pl.DataFrame, roles: Roles, name: str) -> np.ndarray:
@@ -81,9 +95,10 @@ def encode(table: pl.DataFrame, roles: Roles, encoding: Encoding) -> tuple[np.nd
     return codes, numbers
 
 
-def from_log(log_forecast: np.ndarray) -> np.ndarray:
-    """Even a badly trained model's forecasts stay finite."""
-    return np.exp(log_forecast.clip(max=100))
+def from_outputs(model: Model, groups: np.ndarray, mean_output: np.ndarray) -> np.ndarray:
+    """The forecasts for rows with these group codes."""
+    logs = model.group_levels[groups] + model.spread * mean_output
+    return (np.exp(logs.clip(max=LARGEST_LOG)) - model.group_offsets[groups]).clip(min=0)
 
 
 def save_model(path: Path, model: Model) -> None:
@@ -94,15 +109,17 @@ def save_model(path: Path, model: Model) -> None:
         "encoding": dataclasses.asdict(model.encoding),
         "spread": model.spread,
         "settings": model.settings,
+        "history_digest": model.history_digest,
     }
     arrays: dict[str, Any] = {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
         "group_levels": model.group_levels,
+        "group_offsets": model.group_offsets,
     }
     for part in dataclasses.fields(Network):
         for place, layers in enumerate(zip(*(getattr(net, part.name) for net in model.networks), strict=True)):
             arrays[f"{part.name}_{place}"] = np.stack(layers)
-    with replacing(path) as file:
+    with staged(path.parent, [path.name]) as temporaries, open(temporaries[path.name], "wb") as file:
         np.savez(file, **arrays)
 
 
@@ -113,12 +130,21 @@ def load_model(path: Path) -> Model:
         with open(path, "rb") as file:
             arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
         header = json.loads(arrays["header"].tobytes())
-        if header["format"] != FORMAT:
+        if header["format"] == 1:
+            header["history_digest"], arrays["group_offsets"] = None, np.zeros_like(arrays["group_levels"])
+        elif header["format"] != FORMAT:
             raise KnockError(f"{path} is from another version of this program; run sales3_train.py")
         parts = [[arrays[key] for key in arrays if key.startswith(part.name)] for part in dataclasses.fields(Network)]
         count = len(arrays["weights_0"])
-        networks = [Network(*([stack[member] for stack in part] for part in parts)) for member in range(count)]
-        roles, encoding = Roles(**header["roles"]), Encoding(**header["encoding"])
-        return Model(roles, encoding, header["spread"], arrays["group_levels"], networks, header["settings"])
+        return Model(
+            roles=Roles(**header["roles"]),
+            encoding=Encoding(**header["encoding"]),
+            spread=header["spread"],
+            group_levels=arrays["group_levels"],
+            group_offsets=arrays["group_offsets"],
+            networks=[Network(*([stack[member] for stack in part] for part in parts)) for member in range(count)],
+            settings=header["settings"],
+            history_digest=header["history_digest"],
+        )
     except (zipfile.BadZipFile, ValueError, KeyError, TypeError, IndexError, EOFError):
         raise KnockError(f"{path} is not a model, or is damaged; run sales3_train.py") from None

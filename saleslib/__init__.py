@@ -1,0 +1,1 @@
+"""What two of the store-sales steps in tabular/ must agree on."""
