@@ -1,66 +1,50 @@
-"""The corpora, and everything that is run on them from raw text to result.txt."""
+"""Everything that is run, as whole processes, from a folder's raw text to labels for its test.txt."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.measure import Cost, corpora, in_turn, measured, step
-from knocklib.training.examples import CACHE
+from benchmarks.corpora import TEST, TRAIN
+from benchmarks.measure import Cost, in_turn, measured, step
+from benchmarks.peers import read
 
-# Step 70's source, under KNOCK_CORPORA, and its flags. Those without a test half are cross-validated.
-CORPORA = {
-    "IMDB": ["aclImdb.tar.gz"],
-    "polarity": ["rt-polaritydata"],
-    "CR": ["cr"],
-    "Subj": ["subj"],
-    "MPQA": ["mpqa"],
-    "waimai": ["waimai/waimai_10k.csv"],
-    "TREC": ["trec", "--coarse", "--encoding", "latin-1"],
-    "Banking77": ["banking77"],
-    "SST-5": ["sst5"],
-}
+TFIDF, NBSVM, FASTTEXT, VOWPAL_WABBIT = "scikit-learn TF-IDF", "scikit-learn NBSVM", "fastText", "Vowpal Wabbit"
+PEERS = {TFIDF: "sklearn_tfidf", NBSVM: "sklearn_nbsvm", FASTTEXT: "fasttext", VOWPAL_WABBIT: "vowpal_wabbit"}
 
 
-def built(name: str, work: Path) -> Path:
-    """A folder with the corpus's sentiment.txt, and its test.txt if it has one."""
-    folder = work / name
-    if not folder.exists():
-        source, *flags = CORPORA[name]
-        step(70, folder, corpora() / source, *flags)
+def cleared(folder: Path) -> Path:
+    """Leave only the corpus, so that no run gains from an earlier one's cache or is scored on its answers."""
+    for path in folder.iterdir():
+        if path.is_file() and path.name not in (TRAIN, TEST):
+            path.unlink()
     return folder
 
 
-def ours(features: str, training: str = "", trainer: str = "73") -> Callable[[Path], Cost]:
+def by_scripts(features: str = "", training: str = "", trainer: str = "73") -> Callable[[Path], Cost]:
     def run(folder: Path) -> Cost:
-        for name in (CACHE, "features.txt", "features.json", "theta.npy"):
-            (folder / name).unlink(missing_ok=True)
-        first = step(72, folder, *features.split())
-        return in_turn(first, step(trainer, folder, *training.split()), step(76, folder, folder / "test.txt"))
+        first = step(72, cleared(folder), *features.split())
+        return in_turn(first, step(trainer, folder, *training.split()), step(76, folder, folder / TEST))
 
     return run
 
 
-def peer(name: str) -> Callable[[Path], Cost]:
-    return lambda folder: measured("-m", "benchmarks.peers", name, folder)
+def by_api(recipe: str) -> Callable[[Path], Cost]:
+    return lambda folder: measured("-m", "benchmarks.through_api", recipe, cleared(folder))
 
 
-CONTESTANTS = {
-    "default": ours(""),
-    "`fast`": ours("--recipe fast"),
-    "`lecture`, `nbsvm`": ours("--recipe lecture", "--model nbsvm"),
-    "`lecture`, `logistic`, words": ours("--recipe lecture --ngrams 1", "--model logistic"),
-    "`lecture`, `logistic`": ours("--recipe lecture", "--model logistic"),
-    "`lecture`, `nb`": ours("--recipe lecture", "--model nb"),
-    "`lecture`, DotProdNB": ours("--recipe lecture", trainer="73b"),
-    "scikit-learn TF-IDF": peer("sklearn_tfidf"),
-    "scikit-learn NBSVM": peer("sklearn_nbsvm"),
-    "fastText": peer("fasttext"),
-    "Vowpal Wabbit": peer("vowpal_wabbit"),
-}
+def by_peer(name: str, *save_as: Path) -> Callable[[Path], Cost]:
+    return lambda folder: measured("-m", "benchmarks.peers", PEERS[name], cleared(folder), *save_as)
 
 
-def results_in(folder: Path) -> list[list[str]]:
-    return [line.split("\t") for line in (folder / "result.txt").read_text("utf-8").split("\n")[:-1]]
+def predicted_in(folder: Path) -> list[str]:
+    if (folder / "predicted.txt").exists():
+        return [line.decode() for line in (folder / "predicted.txt").read_bytes().splitlines()]
+    return [line.split(b"\t")[1].decode() for line in (folder / "result.txt").read_bytes().splitlines()]
 
 
-def accuracy(results: list[list[str]]) -> float:
-    return 100 * sum(row[0] == row[1] for row in results) / len(results)
+def marks_in(folder: Path) -> list[bool]:
+    """Whether each of the last run's answers is right."""
+    return [true == guess for true, guess in zip(read(folder / TEST)[0], predicted_in(folder), strict=True)]
+
+
+def percent(marks: list[bool]) -> float:
+    return 100 * sum(marks) / len(marks)

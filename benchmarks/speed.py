@@ -1,175 +1,211 @@
 """Print the speed tables: whole processes, run in turn on the same files, as medians.
 
-Example KNOCK_CORPORA=~/corpora python -m benchmarks.speed --part peers --repeats 5
+Example: KNOCK_CORPORA=~/corpora python -m benchmarks.speed --part steps --corpus polarity --against ../older
 """
 
+import dataclasses
 import functools
 import shutil
 import sys
-import tarfile
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks import large_inputs
-from benchmarks.contestants import CONTESTANTS, accuracy, built, results_in
-from benchmarks.measure import Cost, corpora, in_turn, measured, median, print_table, step
-from knocklib.base.messages import KnockError
+from benchmarks import made_up
+from benchmarks.contestants import (
+    FASTTEXT,
+    NBSVM,
+    TFIDF,
+    VOWPAL_WABBIT,
+    by_api,
+    by_peer,
+    by_scripts,
+    cleared,
+    marks_in,
+    percent,
+)
+from benchmarks.corpora import TEST, TRAIN, built, splits, written
+from benchmarks.measure import ROOT, WORK, Cost, cells, measured, print_rows, raced, step
+from benchmarks.peers import read
+from knocklib.base.messages import KnockError, note
 from knocklib.cli import Checked, param, run_step
 
-PARTS = ("peers", "tutorial", "loop", "scale", "steps")
+PARTS = ("peers", "labelling", "tutorial", "scale", "steps", "features")
+RACED = ("IMDB", "polarity", "Banking77", "CLINC150")
+STEPPED = ("polarity", "waimai", "Banking77", "IMDB", "long")
 
 
 @dataclass(frozen=True)
 class Params(Checked):
     part: tuple[str, ...] = param(PARTS, "which tables to print; repeat for more", choices=PARTS)
-    repeats: int = param(3, "runs of each; the largest inputs run once", at_least=1)
+    corpus: tuple[str, ...] = param(
+        (), "only this one, in peers, steps and features", choices=sorted({*RACED, *STEPPED})
+    )
+    repeats: int = param(3, "runs of each, but for the slow ones", at_least=1)
+    against: Path | None = param(None, "another checkout of this project, whose steps take turns with these")
+    work: Path = param(WORK, "where prepared corpora are kept between runs")
+
+    def among(self, corpora: tuple[str, ...]) -> list[str]:
+        return [name for name in corpora if name in (self.corpus or corpora)]
 
 
-def cells(cost: Cost) -> list[str]:
-    return [f"{cost.seconds:.3g} s", f"{cost.megabytes:,.0f} MB"]
+OURS = {
+    "default, scripts": by_scripts(),
+    "default, API": by_api("best"),
+    "`fast`, scripts": by_scripts("--recipe fast"),
+    "`fast`, API": by_api("fast"),
+}
+A_TEXT = "a warm and clever film"
+COPIES_TO_LABEL = 3  # of IMDB's test half: enough that loading a model hardly counts
+TEXTS_TO_EXPLAIN = 1000
+
+Calls = Mapping[str, list[object]]  # a row's name, which begins with the step's number, and the step's arguments
 
 
-def raced(runs: Mapping[str, Callable[[], Cost]], repeats: int) -> dict[str, Cost]:
-    """Take turns, so that a slow spell of the machine falls on all alike."""
-    rounds = [{name: run() for name, run in runs.items()} for _ in range(repeats)]
-    return {name: median(costs[name] for costs in rounds) for name in runs}
+def peers(params: Params) -> None:
+    for corpus in params.among(RACED):
+        others = [NBSVM, FASTTEXT, VOWPAL_WABBIT] if corpus == "IMDB" else [TFIDF, FASTTEXT]
+        contestants = OURS | {name: by_peer(name) for name in others}
+        folder = splits(corpus, params.work)[0]
+        runs = {name: functools.partial(checked, name, run, folder) for name, run in contestants.items()}
+        costs = raced(runs, params.repeats)
+        rows = {name: cells(cost) for name, cost in costs.items()}
+        for name in OURS:
+            rows[name] |= {
+                f"Speed-up on {peer}": f"{costs[peer].seconds / costs[name].seconds:.2f}x" for peer in others
+            }
+        print_rows(corpus, rows)
 
 
-def split_polarity(work: Path) -> Path:
-    step(70, work / "polarity-split", corpora() / "rt-polaritydata", "--test-fraction", 0.1)
-    return work / "polarity-split"
+def checked(name: str, contestant: Callable[[Path], Cost], folder: Path) -> Cost:
+    cost = contestant(folder)
+    note(f"{name}: {percent(marks_in(folder)):.2f}% right in {cost.seconds:.2f} s")
+    return cost
 
 
-@functools.cache
-def ten_times_imdb(work: Path) -> Path:
-    source = built("IMDB", work) / "sentiment.txt"
-    large_inputs.write_corpus(work / "ten/sentiment.txt", large_inputs.recombined(source, 250_000, 10))
-    large_inputs.write_corpus(work / "ten/test.txt", large_inputs.recombined(source.with_name("test.txt"), 250_000, 10))
-    return work / "ten"
+def labelling(params: Params) -> None:
+    imdb, work = built("IMDB", params.work), params.work
+    models = {"default": work / "best.npy", "`fast`": work / "fast.npy"}
+    for model in models.values():
+        step(72, cleared(imdb), "--recipe", model.stem)
+        step(73, imdb, "--out", model)
+    by_peer(FASTTEXT, work / "fasttext.bin")(imdb)
+    texts = made_up.write_texts(work / "texts.txt", read(imdb / TEST)[1] * COPIES_TO_LABEL)
+    commands = {name: [next(ROOT.glob("knock74_*.py")), "--model", model] for name, model in models.items()}
+    commands[FASTTEXT] = ["-m", "benchmarks.peers", "fasttext_on_stdin", work / "fasttext.bin"]
+    rows: dict[str, dict[str, str]] = {name: {} for name in commands}
+    for lines in (texts, made_up.write_texts(work / "text.txt", [A_TEXT])):
+        runs = {name: functools.partial(measured, *command, stdin=lines) for name, command in commands.items()}
+        for name, cost in raced(runs, params.repeats).items():
+            if lines == texts:
+                rows[name] |= {"MB a second": f"{texts.stat().st_size / 1e6 / cost.seconds:.1f}"} | cells(cost)
+            else:
+                rows[name]["One text"] = cells(cost)["Time"]
+    print_rows(f"Labelling {texts.stat().st_size / 1e6:.0f} MB", rows)
 
 
-def race_on(title: str, folder: Path, own: list[str], others: list[str], repeats: int) -> None:
-    scores = {}
-
-    def scored(name: str) -> Cost:
-        cost = CONTESTANTS[name](folder)
-        scores[name] = accuracy(results_in(folder))
-        return cost
-
-    costs = raced({name: functools.partial(scored, name) for name in own + others}, repeats)
-    rows = []
-    for name, cost in costs.items():
-        ratios = [f"{costs[other].seconds / cost.seconds:.1f}x" if name in own else "" for other in others]
-        rows.append([name, f"{scores[name]:.2f}", *cells(cost), *ratios])
-    print_table([title, "Accuracy", "Time", "Memory", *(f"Speed-up on {other}" for other in others)], rows)
-
-
-def peers(work: Path, repeats: int) -> None:
-    own, others = ["default", "`fast`", "`lecture`, `nbsvm`"], ["scikit-learn NBSVM", "fastText", "Vowpal Wabbit"]
-    race_on("IMDB", built("IMDB", work), own, others, repeats)
-    for title, folder in [("Banking77", built("Banking77", work)), ("polarity, 90/10", split_polarity(work))]:
-        race_on(title, folder, ["default", "`fast`"], ["scikit-learn TF-IDF", "fastText"], repeats)
-
-
-def tutorial(work: Path, repeats: int) -> None:
-    folder = built("polarity", work)
+def tutorial(params: Params) -> None:
+    folder = cleared(built("polarity", params.work))
     step(71, folder)
     step(72, folder, "--recipe", "knock")
-    runs: dict[str, Callable[[], Cost]] = {
-        "step 73 on a dense matrix": lambda: measured("-m", "benchmarks.dense_tutorial", folder),
-        "step 73": lambda: step(73, folder),
-        "step 78, five folds": lambda: step(78, folder),
-    }
-    costs = raced(runs, repeats)
+    dense = measured("-m", "benchmarks.dense_tutorial", folder)
+    costs = raced({f"step {n}": functools.partial(step, n, folder) for n in (73, 78)}, params.repeats)
     if not np.allclose(np.load(folder / "dense.npy"), np.load(folder / "theta.npy"), rtol=0, atol=1e-9):
         raise KnockError("step 73 and the dense method disagree; have its defaults been edited?")
-    dense = costs["step 73 on a dense matrix"].seconds
-    rows = [[name, *cells(cost), f"{dense / cost.seconds:.1f}x"] for name, cost in costs.items()]
-    print_table(["The tutorial", "Time", "Memory", "Speed-up"], rows)
+    print_rows("The tutorial", {"step 73 on a dense matrix": cells(dense)} | {n: cells(c) for n, c in costs.items()})
 
 
-def loop(work: Path, repeats: int) -> None:
-    """Edit and re-run, predict once, predict in bulk."""
-    imdb, polarity, lecture = built("IMDB", work), built("polarity", work), work / "lecture"
-    shutil.copytree(imdb, lecture)
-    for folder, recipe in [(polarity, "best"), (lecture, "lecture")]:
-        step(72, folder, "--recipe", recipe)
-        step(73, folder)
-    measured("-m", "benchmarks.peers", "save_nbsvm", lecture)
-    texts = large_inputs.write_texts(work / "texts.txt", imdb / "test.txt")
-    more_texts = large_inputs.write_texts(work / "more.txt", ten_times_imdb(work) / "test.txt")
-    first, numpy, peer = "steps 72 and 73 on IMDB", '`python -c "import numpy"`', "25,000 texts on stdin, scikit-learn"
-    runs: dict[str, tuple[str, Callable[[], Cost]]] = {
-        first: (first, lambda: in_turn(step(72, imdb), step(73, imdb))),
-        "step 73 again, at another rate": (first, lambda: step(73, imdb, "--learning-rate", 0.05)),
-        numpy: (numpy, lambda: measured("-c", "import numpy")),
-        "one prediction, polarity model": (numpy, lambda: step(74, polarity, "a warm and clever film")),
-        "one prediction, IMDB model": (numpy, lambda: step(74, imdb, "a warm and clever film")),
-        peer: (peer, lambda: measured("-m", "benchmarks.peers", "nbsvm_on_stdin", lecture, stdin=texts)),
-        "25,000 texts on stdin, the same model": (peer, lambda: step(74, lecture, stdin=texts)),
-        "250,000 texts on stdin, the same model": (peer, lambda: step(74, lecture, stdin=more_texts)),
+def remade_imdb(name: str, counts: tuple[int, int], sentences: int, work: Path, words: int | None = None) -> Path:
+    """`counts` are the numbers of training and test texts."""
+    halves = zip((TRAIN, TEST), counts, strict=True)
+    return written(work / name, *(made_up.recombined(built("IMDB", work) / h, n, sentences, words) for h, n in halves))
+
+
+def scale(params: Params) -> None:
+    folders = {
+        "IMDB": built("IMDB", params.work),
+        "ten times IMDB, both halves": remade_imdb("tenfold", (250_000, 250_000), 10, params.work),
+        "two million short texts, 200,000 to test": remade_imdb("short", (2_000_000, 200_000), 2, params.work, words=7),
     }
-    costs: dict[str, Cost] = {}
-    for base, times in [(first, repeats), (numpy, 7 * repeats), (peer, repeats)]:
-        costs |= raced({name: run for name, (against, run) in runs.items() if against == base}, times)
-    rows = [[name, *cells(cost), f"{cost.seconds / costs[runs[name][0]].seconds:.2f}"] for name, cost in costs.items()]
-    print_table(["Daily use", "Time", "Memory", "Time over its yardstick's"], rows)
+    costs = raced({name: functools.partial(by_scripts(), folder) for name, folder in folders.items()}, params.repeats)
+    times = {name: f"{cost.seconds / costs['IMDB'].seconds:.1f}x" for name, cost in costs.items()}
+    print_rows("The default at scale", {name: cells(costs[name]) | {"Over IMDB's": times[name]} for name in costs})
+    for folder in folders.values():
+        cleared(folder)  # their caches take gigabytes
 
 
-def scale(work: Path, repeats: int) -> None:
-    imdb = built("IMDB", work)
-    for name, count in [("sentiment.txt", 2_000_000), ("test.txt", 200_000)]:
-        large_inputs.write_corpus(work / "short" / name, large_inputs.recombined(imdb / name, count, 2, words=7))
-    base = median(CONTESTANTS["default"](imdb) for _ in range(repeats))
-    costs = {"IMDB": base, "ten times IMDB, both halves": CONTESTANTS["default"](ten_times_imdb(work))}
-    costs["two million short texts, 200,000 to test"] = CONTESTANTS["default"](work / "short")
-    rows = [[name, *cells(cost), f"{cost.seconds / base.seconds:.1f}x"] for name, cost in costs.items()]
-    print_table(["The default at scale", "Time", "Memory", "Time over IMDB's"], rows)
+def usual_calls(folder: Path) -> Calls:
+    return {
+        "70": [folder / "table.csv"],
+        "72": [],
+        "73b": ["--out", folder / "old.npy"],
+        "73": [],
+        "74, one text": [A_TEXT],
+        f"74 `--explain`, {TEXTS_TO_EXPLAIN:,} texts": ["--explain"],
+        "74 on the corpus as a table": ["--input", folder / "table.csv", "--output", folder / "labelled.csv"],
+        "75": [],
+        "75 `--all`": ["--all"],
+        "75 `--diff`": ["--diff", folder / "old.npy", folder / "theta.npy"],
+        "76": [],
+        "77": [],
+        "78": [],
+        "79": [],
+    }
 
 
-def steps(work: Path, repeats: int) -> None:
-    """Everything else that users call."""
-    with tarfile.open(corpora() / "aclImdb.tar.gz") as archive:
-        archive.extractall(work, filter="data")
-    big_table = large_inputs.write_table(work / "big.csv", ten_times_imdb(work) / "sentiment.txt")
-    sources = {"a CSV of 340 MB": big_table, "IMDB's 50,000 files": work / "aclImdb", "the sample": "sample"}
-    runs = {f"70 on {name}": functools.partial(step, 70, work / "70", source) for name, source in sources.items()}
-    print_table(["Step", "Time", "Memory"], [[name, *cells(cost)] for name, cost in raced(runs, 1).items()])
+def feature_calls(folder: Path) -> Calls:
+    label = read(folder / TRAIN)[0][0]
+    table = ["--input", folder / "table.csv", "--output", folder / "labelled.csv"]
+    return {
+        "70 `--test-fraction`": [folder / "table.csv", "--test-fraction", 0.2],
+        "72 `--own-features`": ["--own-features"],
+        "73 on those": [],
+        "74 `--probability --top 2`": [*table, "--probability", label, "--top", 2],
+        "74 `--keep`": [*table, "--keep", label],
+        "76 on those": [folder / TEST],
+        "79 `--precision`": ["--precision", 0.6, "--positive", label],
+        "78 `--try`, 3 values, 2 folds": ["--try", "learning-rate=0.03,0.1,0.3", "--folds", 2],
+    }
 
-    names, columns = ("polarity", "waimai", "Banking77", "IMDB"), []
-    for corpus in names:
-        folder = built(corpus, work)
-        rows, old = folder / "sentiment.txt", folder / "old.npy"
-        table = large_inputs.write_table(work / "table.csv", rows)
-        texts = large_inputs.write_texts(work / "texts.txt", rows, 1000)
-        calls: dict[str, list[object]] = {
-            "72": [],
-            "73b": ["--out", old],
-            "73": [],
-            "74 `--explain`, 1,000 texts": ["--explain"],
-            "74 on the corpus as a table": ["--input", table, "--output", work / "labelled.csv"],
-            "75": [],
-            "75 `--all`": ["--all"],
-            "75 `--diff`": ["--diff", old, folder / "theta.npy"],
-            "76": [],
-            "77": [],
-            "78": [],
-            "79": [],
-        }
-        runs = {name: functools.partial(step, name.split()[0], folder, *a, stdin=texts) for name, a in calls.items()}
-        columns.append(raced(runs, 1))
-    print_table(["Step", *names], [[name, *(cells(costs[name])[0] for costs in columns)] for name in columns[0]])
+
+def time_calls(title: str, calls_in: Callable[[Path], Calls], checkouts: list[Path], params: Params) -> None:
+    """Each checkout works in a folder of its own. With two, a cell also gives the first's time over the second's."""
+    rows: dict[str, dict[str, str]] = {}
+    for corpus in params.among(STEPPED):
+        source = remade_imdb("long", (200, 0), 400, params.work) if corpus == "long" else built(corpus, params.work)
+        texts = made_up.write_texts(params.work / "texts.txt", read(source / TRAIN)[1][:TEXTS_TO_EXPLAIN])
+        runs: dict[str, dict[str, Callable[[], Cost]]] = {}
+        for number, checkout in enumerate(checkouts):
+            folder = params.work / f"steps-{number}"
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            made_up.write_table(folder / "table.csv", Path(shutil.copy(source / TRAIN, folder)))
+            for name, arguments in calls_in(folder).items():
+                script = name.split()[0].rstrip(",")
+                run = functools.partial(step, script, folder, *arguments, stdin=texts, checkout=checkout)
+                runs.setdefault(name, {})[folder.name] = run
+        for name, rivals in runs.items():
+            first, *others = raced(rivals, params.repeats).values()
+            ratios = [f"({first.seconds / other.seconds:.2f}x)" for other in others]
+            rows.setdefault(name, {})[corpus] = " ".join([cells(first)["Time"], *ratios])
+            note(f"{corpus}, {name}: {rows[name][corpus]}")
+    print_rows(title, rows)
+
+
+def steps(params: Params) -> None:
+    time_calls("Step", usual_calls, [ROOT, params.against.resolve()] if params.against else [ROOT], params)
+
+
+def features(params: Params) -> None:
+    time_calls("Feature", feature_calls, [ROOT], params)
 
 
 def run(params: Params) -> None:
-    parts = {part.__name__: part for part in (peers, tutorial, loop, scale, steps)}
-    with tempfile.TemporaryDirectory() as work:
-        for name in params.part:
-            parts[name](Path(work), params.repeats)
+    parts = {part.__name__: part for part in (peers, labelling, tutorial, scale, steps, features)}
+    for name in params.part:
+        parts[name](dataclasses.replace(params, work=params.work.resolve()))
 
 
 if __name__ == "__main__":

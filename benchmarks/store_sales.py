@@ -23,13 +23,13 @@ from benchmarks.measure import Cost, in_turn, measured
 from benchmarks.naive_calendar import naive_event_counts
 from knocklib.base.messages import KnockError, note
 from knocklib.cli import Checked, param, run_step, show_settings
-from tabular import sales2_features
 from saleslib.extra import pl
 from saleslib.model import encode, load_model
 from saleslib.roles import IS_OPEN, read_features
-from tabular.sales1_join import find_tables
 from saleslib.scores import median_forecast, rmspe
 from saleslib.tables import write_table
+from tabular import sales2_features
+from tabular.sales1_join import find_tables
 
 
 @dataclass(frozen=True)
