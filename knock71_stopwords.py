@@ -5,6 +5,8 @@ Example python knock71_stopwords.py             writes the list
         python knock71_stopwords.py The film    says which of these are stop words
 """
 
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass

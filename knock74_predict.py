@@ -141,7 +141,7 @@ def run(params: Params) -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return run_step(Params, run, argv)
+    return run_step(Params, run, argv, is_filter=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,8 @@ Prints  the scores; with --mistakes, also the rows that the model got wrong and 
 Example python knock77_score.py --mistakes 10
 """
 
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
 import json
 import sys
 from collections.abc import Sequence

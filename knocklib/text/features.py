@@ -2,18 +2,19 @@
 
 import dataclasses
 import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from knocklib.base import parallel, sparse
+from knocklib.base.types import Setting
 from knocklib.text import probes, tokens
 from knocklib.text.encoder import Encoder
 from knocklib.text.families import NEGATED
 from knocklib.text.recipes import RECIPES, Recipe
-from knocklib.text.settings import Flags, Settings, are_plain_words
+from knocklib.text.settings import Settings, are_plain_words
 from knocklib.text.streams import Speller, reader_for
 from knocklib.text.vocabulary import Vocabulary
 
@@ -26,7 +27,7 @@ class Features:
 
     vocabulary: Vocabulary
     settings: Settings
-    asked: Flags  # the parameters that step 72 was given; it derived the rest of the settings
+    asked: Mapping[str, Setting]  # the parameters that step 72 was given; it derived the rest of the settings
     stop_words: frozenset[str]
     probed: str | None  # what the probe texts gave when these were made; None in a model of format 1
     digest: str | None = None  # of features.txt and what goes with it; None if they have never been files
