@@ -81,9 +81,8 @@ def emotion_rows(split: str) -> Rows:
 def run(params: Params) -> None:
     work = params.work.resolve()
     if "goemotions" in params.part:
-        print_sides(
-            "GoEmotions", written(work / "GoEmotions", emotion_rows("train"), emotion_rows("test")), params.side
-        )
+        folder = written(work / "GoEmotions", emotion_rows("train"), emotion_rows("test"))
+        print_sides("GoEmotions", folder, params.side)
     if "many" in params.part:
         catalogue = made_up.Catalogue(MANY_LABELS, work)
         folder = written(work / "many-labels", *map(catalogue.with_several_labels, (MANY_TEXTS, MANY_TEST_TEXTS)))

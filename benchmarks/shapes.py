@@ -20,7 +20,7 @@ from benchmarks.corpora import TRAIN, Rows, built, drawn, fold_of, goemotions, h
 from benchmarks.measure import SIDES, WORK, Cost, cells, output_of, print_rows, step
 from knocklib.cli import Checked, param, run_step
 
-PARTS = ("rare", "few", "titles", "stray", "copies", "tiny", "negation")
+PARTS = ("rare", "few", "titles", "more_titles", "stray", "copies", "tiny", "negation")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,6 @@ class Params(Checked):
 
 RARE_EMOTIONS = ("excitement", "disgust", "surprise", "sadness")
 FEW_ROWS = (("CLINC150", 5), ("CLINC150", 15), ("Banking77", 10))
-TITLES = ((1000, 3), (3000, 5))  # classes, and rows of each
 DRAWS, TINY_DRAWS = 3, 10  # a model of a few dozen rows varies more
 FOLDS, TEST_FRACTION = 5, 0.2
 STRAY_ROWS = [("stray", "where is my parcel"), ("stray", "call me back tomorrow"), ("stray", "wrong address on it")]
@@ -109,16 +108,17 @@ def few(side: Side, work: Path) -> dict[str, str]:
     return {name: f"{score:.2f}" for name, score in scores.items()}
 
 
-def titles(side: Side, work: Path) -> dict[str, str]:
-    """Made-up titles"""
-    row = {}
-    for classes, per_class in TITLES:
-        catalogue = made_up.Catalogue(classes, work)
-        folder = written(work / f"titles-{classes}", catalogue.of_each_class(per_class), catalogue.of_each_class(1))
-        cost = side.as_processes(folder)
-        row[f"{classes:,} x {per_class}, %"] = f"{percent(marks_in(folder)):.1f}"
-        row[f"{classes:,} x {per_class}, cost"] = ", ".join(cells(cost).values())
-    return row
+def titles(side: Side, work: Path, classes: int = 1000, per_class: int = 3) -> dict[str, str]:
+    """Made-up titles, 1,000 classes of 3"""
+    catalogue = made_up.Catalogue(classes, work)
+    folder = written(work / f"titles-{classes}", catalogue.of_each_class(per_class), catalogue.of_each_class(1))
+    cost = side.as_processes(folder)
+    return {"Accuracy, %": f"{percent(marks_in(folder)):.1f}"} | cells(cost)
+
+
+def more_titles(side: Side, work: Path) -> dict[str, str]:
+    """Made-up titles, 3,000 classes of 5"""
+    return titles(side, work, classes=3000, per_class=5)
 
 
 def stray(side: Side, work: Path) -> dict[str, str]:
@@ -171,7 +171,7 @@ def negation(side: Side, work: Path) -> dict[str, str]:
 
 
 def run(params: Params) -> None:
-    parts = {part.__name__: part for part in (rare, few, titles, stray, copies, tiny, negation)}
+    parts = {part.__name__: part for part in (rare, few, titles, more_titles, stray, copies, tiny, negation)}
     sides = [{"ours": OURS, "peers": PEER}[name] for name in params.side]
     for name in params.part:
         print_rows(str(parts[name].__doc__), {side.name: parts[name](side, params.work.resolve()) for side in sides})

@@ -40,9 +40,7 @@ STEPPED = ("polarity", "waimai", "Banking77", "IMDB", "long")
 @dataclass(frozen=True)
 class Params(Checked):
     part: tuple[str, ...] = param(PARTS, "which tables to print; repeat for more", choices=PARTS)
-    corpus: tuple[str, ...] = param(
-        (), "only this one, in peers, steps and features", choices=sorted({*RACED, *STEPPED})
-    )
+    corpus: tuple[str, ...] = param((), "only this, in peers, steps and features", choices=sorted({*RACED, *STEPPED}))
     repeats: int = param(3, "runs of each, but for the slow ones", at_least=1)
     against: Path | None = param(None, "another checkout of this project, whose steps take turns with these")
     work: Path = param(WORK, "where prepared corpora are kept between runs")
@@ -73,9 +71,8 @@ def peers(params: Params) -> None:
         costs = raced(runs, params.repeats)
         rows = {name: cells(cost) for name, cost in costs.items()}
         for name in OURS:
-            rows[name] |= {
-                f"Speed-up on {peer}": f"{costs[peer].seconds / costs[name].seconds:.2f}x" for peer in others
-            }
+            for peer in others:
+                rows[name][f"Speed-up on {peer}"] = f"{costs[peer].seconds / costs[name].seconds:.2f}x"
         print_rows(corpus, rows)
 
 
@@ -136,7 +133,7 @@ def scale(params: Params) -> None:
         cleared(folder)  # their caches take gigabytes
 
 
-def usual_calls(folder: Path) -> Calls:
+def usual_calls(folder: Path, label: str) -> Calls:
     return {
         "70": [folder / "table.csv"],
         "72": [],
@@ -155,8 +152,7 @@ def usual_calls(folder: Path) -> Calls:
     }
 
 
-def feature_calls(folder: Path) -> Calls:
-    label = read(folder / TRAIN)[0][0]
+def feature_calls(folder: Path, label: str) -> Calls:
     table = ["--input", folder / "table.csv", "--output", folder / "labelled.csv"]
     return {
         "70 `--test-fraction`": [folder / "table.csv", "--test-fraction", 0.2],
@@ -170,19 +166,20 @@ def feature_calls(folder: Path) -> Calls:
     }
 
 
-def time_calls(title: str, calls_in: Callable[[Path], Calls], checkouts: list[Path], params: Params) -> None:
+def time_calls(title: str, calls_in: Callable[[Path, str], Calls], checkouts: list[Path], params: Params) -> None:
     """Each checkout works in a folder of its own. With two, a cell also gives the first's time over the second's."""
     rows: dict[str, dict[str, str]] = {}
     for corpus in params.among(STEPPED):
         source = remade_imdb("long", (200, 0), 400, params.work) if corpus == "long" else built(corpus, params.work)
-        texts = made_up.write_texts(params.work / "texts.txt", read(source / TRAIN)[1][:TEXTS_TO_EXPLAIN])
+        labels, all_texts = read(source / TRAIN)
+        texts = made_up.write_texts(params.work / "texts.txt", all_texts[:TEXTS_TO_EXPLAIN])
         runs: dict[str, dict[str, Callable[[], Cost]]] = {}
         for number, checkout in enumerate(checkouts):
             folder = params.work / f"steps-{number}"
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            made_up.write_table(folder / "table.csv", Path(shutil.copy(source / TRAIN, folder)))
-            for name, arguments in calls_in(folder).items():
+            made_up.write_table(folder / "table.csv", source / TRAIN)
+            for name, arguments in calls_in(folder, labels[0]).items():
                 script = name.split()[0].rstrip(",")
                 run = functools.partial(step, script, folder, *arguments, stdin=texts, checkout=checkout)
                 runs.setdefault(name, {})[folder.name] = run

@@ -133,6 +133,12 @@ def test_a_file_that_was_edited_by_hand_is_kept(tmp_path, name):
     assert [path.read_bytes() for path in tmp_path.rglob("*.edited*")] == [edited]
 
 
+@pytest.mark.filterwarnings("error::DeprecationWarning")
+def test_the_sample_is_made_with_nothing_that_is_deprecated(tmp_path):
+    sales0_sample.run(sales0_sample.Params(dir=tmp_path, stores=1, days=2, test_days=1))
+    assert pl.read_csv(tmp_path / "sample/train.csv")["Date"].to_list() == ["2021-01-04", "2021-01-05"]
+
+
 def test_the_commands_for_any_daily_table_forecast_from_all_the_days(tmp_path, monkeypatch, capsys):
     section = (ROOT / "docs/tabular.md").read_text("utf-8").split("## Any daily table")[1]
     table = visits().with_columns(offer=pl.lit("no"), region=pl.lit("north"), rain=1, price=2)
