@@ -28,7 +28,7 @@ import numpy as np
 from knocklib.base import arrays, parallel
 from knocklib.base.messages import KnockError, note, progress
 from knocklib.cli import Checked, param, run_step, settings_of, show_settings, with_defaults, without
-from knocklib.formats import model
+from knocklib.formats import bare_weights, model
 from knocklib.training import bayes, examples
 from knocklib.training.batches import Batch, Rows, class_weights, in_batches, rows_of, targets_of
 
@@ -305,7 +305,8 @@ def run(params: Params) -> None:
     theta = np.multiply(theta, factor, dtype=float)
     if not model.is_in_range(theta):
         raise KnockError("the cost rose beyond all bounds, so no model was written; lower --learning-rate")
-    model.write(out, data.model(theta, "knock73_train", settings_of(params), counts=counts, mean_length=mean_length))
+    learnt = data.model(theta, "knock73_train", settings_of(params), counts=counts, mean_length=mean_length)
+    bare_weights.write(out, learnt)
     note(f"wrote {out}")
 
 

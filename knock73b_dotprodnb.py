@@ -19,7 +19,7 @@ from knocklib.base import arrays
 from knocklib.base.messages import KnockError, note, progress
 from knocklib.base.sparse import Matrix
 from knocklib.cli import Checked, param, run_step, settings_of, show_settings
-from knocklib.formats import corpus, model
+from knocklib.formats import bare_weights, corpus
 from knocklib.training import bayes, examples
 
 
@@ -126,7 +126,7 @@ def run(params: Params) -> None:
     # Softmax of two scores is the sigmoid of their difference.
     weights = weights[:, 1:] - weights[:, :1] if len(data.labels) == 2 else weights
     theta = np.vstack([np.zeros(weights.shape[1]), weights])
-    model.write(out, data.model(theta, "knock73b_dotprodnb", settings_of(params)))
+    bare_weights.write(out, data.model(theta, "knock73b_dotprodnb", settings_of(params)))
     note(f"wrote {out}")
 
 

@@ -16,17 +16,20 @@ from typing import Any
 
 import numpy as np
 
-from knocklib.base.messages import KnockError, note, printable
+from knocklib.base.messages import KnockError, note
 from knocklib.cli import Checked, param, run_step, show_settings
-from knocklib.formats import corpus, results
+from knocklib.formats import corpus, freshness, labels, results
+from knocklib.formats.corpus import Corpus
 from knocklib.formats.results import Results
-from knocklib.scoring import metrics, report
+from knocklib.formats.tasks import Task
+from knocklib.scoring import choice, metrics, report
 
 
 @dataclass(frozen=True)
 class Params(Checked):
     file: Path | None = param(None, "the results (default: result.txt in --dir)", positional=True, metavar="FILE")
     mistakes: int | None = param(None, "list the N most confident mistakes", at_least=1, metavar="N")
+    positive: str | None = param(None, "the label whose precision, recall and F1 come first", metavar="LABEL")
     json: bool = param(False, "print one JSON object")
     dir: Path = param(Path("data"), "the folder that the steps share")
 
@@ -34,7 +37,47 @@ class Params(Checked):
 LONGEST_TEXT_SHOWN = 200  # characters; --json gives the whole text
 
 
-def labelled_texts(found: Results) -> corpus.Corpus | None:
+def confidence_in_mistakes(found: Results) -> np.ndarray:
+    """(m,) how sure the model was of each row's mistake, or -1 if it made none.
+
+    Of several labels, that is its surest: a label wrongly given, or one wrongly left out.
+    """
+    if found.task is Task.SEVERAL_LABELS:
+        confidence = np.where(found.predicted, found.probability, 1 - found.probability)
+        return np.max(confidence, axis=1, where=found.predicted != found.true, initial=-1)
+    return np.where(found.is_right | (found.predicted == results.NO_ANSWER), -1, found.probability)
+
+
+def surest_mistakes(found: Results, most: int, source: Corpus | None) -> list[dict[str, Any]]:
+    confidence = confidence_in_mistakes(found)
+    surest = np.argsort(-confidence, kind="stable")[:most]
+    return [
+        {
+            "line": int(source.line_numbers[row]) if source else row + 1,
+            "true": found.named(found.true[row]),
+            "predicted": found.named(found.predicted[row]),
+            "probability": float(confidence[row]),
+            "text": source.texts[row].decode() if source else None,
+        }
+        for row in surest.tolist()
+        if confidence[row] >= 0
+    ]
+
+
+def mistakes_as_text(mistakes: list[dict[str, Any]]) -> str:
+    if not mistakes:
+        return "no mistakes"
+    rows = [["line", "true", "predicted", "probability", "text"]]
+    for one in mistakes:
+        text = one["text"] or ""
+        if len(text) > LONGEST_TEXT_SHOWN:
+            text = text[:LONGEST_TEXT_SHOWN] + "..."
+        names = [name if isinstance(name, str) else labels.as_list(name) for name in (one["true"], one["predicted"])]
+        rows.append([str(one["line"]), *names, f"{one['probability']:.4f}", text])
+    return "the most confident mistakes\n" + report.table(rows, "><<><")
+
+
+def labelled_texts(found: Results) -> Corpus | None:
     """The file that was labelled, if it is still as it was then."""
     reason = "nothing says which file was labelled"
     if found.origin:
@@ -45,44 +88,19 @@ def labelled_texts(found: Results) -> corpus.Corpus | None:
             rows = None
         if rows and rows.digest == found.origin.file_digest and len(rows.y) == len(found.true):
             return rows
-    note(printable(f"note: {reason}, so the mistakes have no texts; run {results.STEP}"))
+    note(f"note: {reason}, so the mistakes have no texts; run {results.STEP}")
     return None
-
-
-def surest_mistakes(found: Results, most: int, source: corpus.Corpus | None) -> list[dict[str, Any]]:
-    wrong = np.flatnonzero(found.is_answered & ~found.is_right)
-    surest = wrong[np.argsort(-found.probability[wrong], kind="stable")[:most]]
-    return [
-        {
-            "line": int(source.line_numbers[row]) if source else row + 1,
-            "true": found.labels[found.true[row]],
-            "predicted": found.labels[found.predicted[row]],
-            "probability": float(found.probability[row]),
-            "text": source.texts[row].decode() if source else None,
-        }
-        for row in surest.tolist()
-    ]
-
-
-def mistakes_as_text(mistakes: list[dict[str, Any]]) -> str:
-    if not mistakes:
-        return "no mistakes"
-    rows = [["line", "true", "predicted", "probability", "text"]]
-    for one in mistakes:
-        text = one["text"] or ""
-        text = text[:LONGEST_TEXT_SHOWN] + "..." * (len(text) > LONGEST_TEXT_SHOWN)
-        rows.append([str(one["line"]), one["true"], one["predicted"], f"{one['probability']:.4f}", text])
-    return "the most confident mistakes\n" + report.table(rows, "><<><")
 
 
 def run(params: Params) -> None:
     show_settings(params)
-    found = results.read(params.file or params.dir / "result.txt")
+    found = choice.about(freshness.read_results(params.file or params.dir / "result.txt"), params.positive)
     scores = metrics.summary(found)
     if params.mistakes:
         scores["mistakes"] = surest_mistakes(found, params.mistakes, labelled_texts(found))
+    report.note_positive(found)
     report.note_flattery(found)
-    print(json.dumps(scores, ensure_ascii=False) if params.json else report.as_text(scores))
+    print(json.dumps(scores, ensure_ascii=False) if params.json else report.as_text(scores, found.task))
     if params.mistakes and not params.json:
         print("\n" + mistakes_as_text(scores["mistakes"]))
 

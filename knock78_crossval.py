@@ -1,37 +1,41 @@
-"""Step 78: cross-validate, to score the model's settings on texts that it has not seen.
+"""Step 78: cross-validate, to score the model's settings on texts that it has not seen, or to try others.
 
 The rows are dealt into folds. For each fold, the real steps 72 and 73 learn from all the other rows, in a temporary
-folder and with the settings recorded in theta.npy. Step 76 then labels the fold.
+folder and with the settings that theta.npy was asked for. Step 76 then labels the fold.
 
 Reads   sentiment.txt, theta.npy
-Writes  result.txt and result.json, with every row labelled by a model that never saw it; prints the scores
+Writes  result.txt and result.json, with every row labelled by a model that never saw it; with --try, nothing
+Prints  the scores; with --try, a ranked table
 Example python knock78_crossval.py --folds 10
+        python knock78_crossval.py --try learning-rate=0.03,0.1 --try ngrams=1,2
 """
 
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
+import itertools
 import json
 import math
-import os
 import shlex
-import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from dataclasses import dataclass, field
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from knocklib.base import parallel
 from knocklib.base.messages import KnockError, note, printable, progress
-from knocklib.cli import Checked, flag, param, run_step, show_settings
-from knocklib.formats import corpus, features, freshness, labels, model, results
+from knocklib.cli import Checked, param, run_step, scripts, show_settings, trials
+from knocklib.cli.trials import Settings
+from knocklib.formats import corpus, features, freshness, labels, model, results, vectors
 from knocklib.formats.corpus import Corpus
 from knocklib.formats.model import Model
-from knocklib.scoring import metrics, report
-from knocklib.training import examples
+from knocklib.formats.results import Origin, Results
+from knocklib.formats.tasks import Task
+from knocklib.scoring import folds, metrics, ranking, report
+from knocklib.training import examples, near_copies
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Params(Checked):
     folds: int = param(5, "how many parts the rows are dealt into", at_least=2, metavar="N")
     seed: int = param(0, "for dealing the rows", at_least=0, metavar="N")
     plain: bool = param(False, "let the copies of a text fall in different folds, as published tables do")
+    try_: tuple[str, ...] = param((), "values to compare for a parameter of step 72 or 73", metavar="NAME=V1,V2")
     jobs: int | None = param(None, "folds at once (default: enough for every core)", at_least=1, metavar="N")
     theta: Path | None = param(None, "the model whose settings to use (default: theta.npy in --dir)", metavar="FILE")
     json: bool = param(False, "print one JSON object, as step 77 does")
@@ -46,48 +51,83 @@ class Params(Checked):
 
 
 SCRIPTS = Path(__file__).resolve().parent
-LABELLER = "knock76_label.py"
+FEATURISER, LABELLER = SCRIPTS / features.STEP, SCRIPTS / "knock76_label.py"
 
-Answers = tuple[np.ndarray, np.ndarray]  # some rows' predicted labels, and the probability of each
-
-
-def stratified_folds(y: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """(m,) each row's fold. Groups of rows are dealt like cards: class by class, the largest first, else at random."""
-    _, first_rows, group_of_row, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
-    if len(sizes) < folds:
-        raise KnockError(f"{len(sizes)} different texts cannot fill {folds} folds; lower --folds, or add texts")
-    order = np.lexsort((np.random.default_rng(seed).permutation(len(sizes)), -sizes, y[first_rows]))
-    return (order.argsort() % folds)[group_of_row]
+Outcome = Results | KnockError  # a setting that fails must not spoil the others that are being tried
 
 
-def learnable_classes(rows: Corpus, is_training: np.ndarray) -> list[int]:
-    """The classes that a fold trains on, the commonest first.
+@dataclass(frozen=True)
+class Experiment:
+    """All that the folds take from the model. Whatever it derived from the corpus, they derive from their own rows."""
 
-    Holding rows out can leave a class so small that step 72 would take its label for a slip. The fold then does
-    without its rarest classes, which can only lower the score.
-    """
-    counts = np.bincount(rows.y[is_training]).tolist()
-    kept = sorted(np.flatnonzero(counts).tolist(), key=lambda c: -counts[c])
-    while len(kept) > 1:
-        try:
-            labels.check_classes({rows.labels[c]: counts[c] for c in kept}, str)
-            break
-        except KnockError:
-            kept.pop()
-    return kept
+    trainer: Path
+    asked_of_72: Settings
+    asked_of_73: Settings
+    stop_words: frozenset[str]
+    positive: str | None
+    shared: Path  # the steps' folder
+    scratch: Path
+    deleted: frozenset[bytes] = frozenset()  # the lines that the user took out of features.txt
+
+    def uses_encoder(self, tried: Settings) -> bool:
+        return (self.asked_of_72 | tried).get("recipe") == "pretrained"
+
+    def choose_features(self, folder: Path, rows: Corpus, tried: Settings) -> set[str]:
+        """Step 72 on these rows. Returns its warnings."""
+        write_rows(folder / "sentiment.txt", rows)
+        # The whole corpus has been checked, so a label that is rare in a fold is no slip.
+        corpus.write_choices(folder / "sentiment.txt", corpus.Choices(self.positive, accepted=tuple(rows.labels)))
+        (folder / "stopwords.txt").write_bytes("\n".join(sorted(self.stop_words)).encode())
+        if self.uses_encoder(tried):
+            vectors.lend(self.shared, folder)
+        warnings = scripts.run(FEATURISER, scripts.as_flags(self.asked_of_72 | tried), folder)
+        if self.deleted:
+            lines = (folder / "features.txt").read_bytes().splitlines()
+            (folder / "features.txt").write_bytes(b"".join(line + b"\n" for line in lines if line not in self.deleted))
+        return warnings
+
+    def feature_lines(self, rows: Corpus, tried: Settings) -> set[bytes]:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as name:
+            self.choose_features(Path(name), rows, tried)
+            return set(Path(name, "features.txt").read_bytes().splitlines())
+
+    def answers(
+        self, rows: Corpus, is_held_out: np.ndarray, tried_in_72: Settings, tried_in_73: list[Settings]
+    ) -> tuple[list[Outcome], set[str]]:
+        """Label the held-out rows, with a model of the others for each setting of step 73. Also returns warnings."""
+        training, held_out = rows.subset(~is_held_out).without_absent_labels(), rows.subset(is_held_out)
+        if (only_answer := folds.only_answer(training, held_out)) is not None:
+            return [only_answer] * len(tried_in_73), set()
+        with tempfile.TemporaryDirectory(dir=self.scratch) as name:
+            folder, theta, test = Path(name), Path(name, "fold.npy"), Path(name, "test.txt")
+            try:
+                warnings = self.choose_features(folder, training, tried_in_72)
+            except KnockError as error:
+                return [error] * len(tried_in_73), set()
+            # Every held-out text gets the same stand-in label: the true ones never enter the folder.
+            write_rows(test, replace(training.subset(np.zeros(len(held_out.y), int)), texts=held_out.texts))
+            outcomes: list[Outcome] = []
+            for tried in tried_in_73:
+                settings = without_weights_for(set(rows.labels) - set(training.labels), self.asked_of_73 | tried)
+                try:
+                    warnings |= scripts.run(self.trainer, [*scripts.as_flags(settings), f"--out={theta}"], folder)
+                    scripts.run(LABELLER, [f"--theta={theta}", str(test)], folder)
+                    outcomes.append(results.read(folder / "result.txt"))
+                except KnockError as error:
+                    outcomes.append(error)
+        return outcomes, warnings
 
 
-def as_flags(settings: dict[str, Any]) -> list[str]:
-    flags = []
-    for name, setting in settings.items():
-        if isinstance(setting, bool):
-            flags.append(flag(name if setting else f"no_{name}"))
-        else:
-            flags += [f"{flag(name)}={value}" for value in (setting if isinstance(setting, list) else [setting])]
-    return flags
+def write_rows(path: Path, rows: Corpus) -> None:
+    if rows.task is Task.SEVERAL_LABELS:
+        starts = [corpus.as_line(list(itertools.compress(rows.labels, row)), "") for row in rows.y.tolist()]
+    else:
+        starts = np.array([corpus.as_line(label, "") for label in rows.labels], object)[rows.y].tolist()
+    with open(path, "wb") as file:
+        file.writelines(start[:-1].encode() + text + b"\n" for start, text in zip(starts, rows.texts, strict=True))
 
 
-def without_weights_for(absent: set[str], settings: dict[str, Any]) -> dict[str, Any]:
+def without_weights_for(absent: set[str], settings: Settings) -> Settings:
     """Step 73 refuses a weight for a class that it does not meet."""
     if not isinstance(weights := settings.get("class_weight"), list):
         return settings
@@ -95,156 +135,104 @@ def without_weights_for(absent: set[str], settings: dict[str, Any]) -> dict[str,
     return settings | {"class_weight": [w for w in weights if labels.class_of(str(w).rpartition("=")[0]) not in gone]}
 
 
-def trainer_of(trained: Model) -> str:
+def trainer_of(trained: Model) -> Path:
     """A model may come from anywhere, so the script that it names must be one of the trainers beside this one."""
     script = f"{trained.trainer}.py"
     if script not in [path.name for path in SCRIPTS.glob("knock73*.py")]:
         raise KnockError(f"the model's trainer, {script}, is not a knock73*.py in {SCRIPTS}; run {model.STEP}")
-    return script
+    return SCRIPTS / script
 
 
-class Steps:
-    """Runs scripts from any thread, and can end them all."""
-
-    def __init__(self) -> None:
-        self.warnings: set[str] = set()
-        self._started: list[subprocess.Popen[bytes]] = []
-        self._lock = threading.Lock()
-        self._stopped = False
-
-    def run(self, script: str, folder: Path, flags: Sequence[str], *paths: str) -> None:
-        # The paths come last, so that no recorded setting can send a file elsewhere.
-        command = [sys.executable, str(SCRIPTS / script), *flags, *paths, f"--dir={folder}"]
-        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}  # no step uses BLAS, and its threads slow the start
-        with self._lock:
-            if self._stopped:
-                raise KnockError("stopped")
-            process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=environment
-            )
-            self._started.append(process)
-        said = process.communicate()[1].decode(errors="replace").replace(f"{folder}{os.sep}", "").strip().split("\n")
-        if process.returncode < 0:
-            raise KnockError(f"{script} was killed in a fold; if memory ran out, use --jobs 1")
-        if process.returncode:
-            raise KnockError(f"{script} failed in a fold: {said[-1].removeprefix('error: ')}")
-        self.warnings.update(line for line in said if line.startswith("warning: "))
-
-    def stop(self) -> None:
-        with self._lock:
-            self._stopped = True
-            for process in self._started:
-                process.kill()
+def with_deletions(experiment: Experiment, trained: Model, rows: Corpus, pool: Executor) -> Experiment:
+    """Find the deleted features. The kept ones would not do: they were chosen with the held-out rows in sight."""
+    if not trained.has_seen(rows).all():
+        raise KnockError(
+            f"{rows.path} has changed since the model's features were edited, so the deleted ones "
+            f"cannot be told; run {features.STEP} and {model.STEP}"
+        )
+    written = pool.submit(experiment.feature_lines, rows, {}).result()
+    kept = {line.encode() for line in trained.features.names()}
+    note(f"note: features deleted by hand stay out of every fold: {len(written - kept):,}")
+    if kept - written:
+        note(f"note: features added by hand are not carried into the folds: {len(kept - written):,}")
+    return replace(experiment, deleted=frozenset(written - kept))
 
 
-@dataclass(frozen=True)
-class Experiment:
-    rows: Corpus
-    trained: Model
-    steps: Steps
-    scratch: Path
-    too_rare: set[str] = field(default_factory=set)  # the classes that some fold had to do without
-
-    def write_rows(self, path: Path, which: np.ndarray, y: np.ndarray) -> None:
-        starts = [f"{labels.as_word(label)} ".encode() for label in self.rows.labels]
-        with open(path, "wb") as file:
-            pairs = zip(which.tolist(), y.tolist(), strict=True)
-            file.writelines(starts[c] + self.rows.texts[row] + b"\n" for row, c in pairs)
-
-    def choose_features(self, folder: Path, which: np.ndarray) -> None:
-        """Step 72 on some of the rows."""
-        self.write_rows(folder / "sentiment.txt", which, self.rows.y[which])
-        if len(self.trained.labels) == 2:
-            corpus.write_choices(folder / "sentiment.txt", corpus.Choices(self.trained.labels[1]))
-        (folder / "stopwords.txt").write_bytes("\n".join(sorted(self.trained.features.stop_words)).encode())
-        self.steps.run(features.STEP, folder, as_flags(self.trained.features.asked))
-
-    def deleted_features(self) -> set[bytes]:
-        """The lines that the user took out of features.txt.
-
-        The lines that were kept would not do: they were chosen with the held-out rows in sight.
-        """
-        if not self.trained.features.edited:
-            return set()
-        if not self.trained.has_seen(self.rows).all():
-            raise KnockError(
-                f"{self.rows.path} has changed since the model's features were edited, so the deleted ones "
-                f"cannot be told; run {features.STEP} and {model.STEP}"
-            )
-        with tempfile.TemporaryDirectory(dir=self.scratch) as name:
-            self.choose_features(Path(name), np.arange(len(self.rows.y)))
-            written = set(Path(name, "features.txt").read_bytes().splitlines())
-        kept = {line.encode() for line in self.trained.features.names()}
-        note(f"note: features deleted by hand stay out of every fold: {len(written - kept):,}")
-        if kept - written:
-            note(f"note: features added by hand are not carried into the folds: {len(kept - written):,}")
-        return written - kept
-
-    def answers(self, is_held_out: np.ndarray, deleted: set[bytes]) -> Answers:
-        """Learn from the other rows, and label these."""
-        held_out, classes = np.flatnonzero(is_held_out), learnable_classes(self.rows, ~is_held_out)
-        absent = set(self.rows.labels) - {self.rows.labels[c] for c in classes}
-        self.too_rare.update(absent)
-        if len(classes) == 1:  # all that can be learnt is to say that class
-            return np.array([self.rows.labels[classes[0]]], object), np.ones(1)
-        with tempfile.TemporaryDirectory(dir=self.scratch) as name:
-            folder = Path(name)
-            self.choose_features(folder, np.flatnonzero(~is_held_out & np.isin(self.rows.y, classes)))
-            if deleted:
-                lines = (folder / "features.txt").read_bytes().splitlines()
-                (folder / "features.txt").write_bytes(b"".join(line + b"\n" for line in lines if line not in deleted))
-            flags = as_flags(without_weights_for(absent, self.trained.settings))
-            self.steps.run(trainer_of(self.trained), folder, flags, f"--out={folder / 'theta.npy'}")
-            # Every held-out text gets the same stand-in label: the true ones never enter the folder.
-            self.write_rows(folder / "test.txt", held_out, np.full(len(held_out), classes[0]))
-            self.steps.run(LABELLER, folder, [], str(folder / "test.txt"))
-            found = results.read(folder / "result.txt")
-        return np.array([*found.labels, results.no_answer_among(self.rows.labels)], object)[
-            found.predicted
-        ], found.probability
-
-
-def folds_at_once(folds: int, cores: int) -> int:
+def folds_at_once(count: int, cores: int) -> int:
     """Five folds on two cores run as three and two, since a last fold alone would leave a core idle."""
-    return math.ceil(folds / max(folds // cores, 1))
+    return math.ceil(count / max(count // cores, 1))
 
 
-def out_of_fold(rows: Corpus, trained: Model, fold_of_row: np.ndarray, params: Params) -> Answers:
-    predicted, probability = np.empty(len(rows.y), object), np.empty(len(rows.y))
-    steps = Steps()
-    with (
-        tempfile.TemporaryDirectory(prefix="knock78-") as scratch,
-        ThreadPoolExecutor(params.jobs or folds_at_once(params.folds, parallel.cores())) as pool,
-    ):
-        experiment = Experiment(rows, trained, steps, Path(scratch))
+def out_of_fold(
+    rows: Corpus, trained: Model, fold_of_row: np.ndarray, tried: list[list[Settings]], params: Params
+) -> list[Outcome]:
+    """For each setting of step 72, and within it each of step 73: every row labelled by a model that never saw it."""
+    tried_in_72, tried_in_73 = tried
+    stop_words = trained.features.stop_words
+    if not stop_words and params.try_ and (params.dir / "stopwords.txt").exists():  # a tried recipe may need some
+        stop_words = features.read_stop_words(params.dir)
+    positive = trained.labels[1] if trained.task is Task.TWO_CLASSES and trained.why_positive else None
+    asked = trained.features.asked, trained.settings
+    at_once = min(params.jobs or folds_at_once(params.folds, parallel.cores()), params.folds * len(tried_in_72))
+    with tempfile.TemporaryDirectory(prefix="knock78-") as scratch, scripts.workers(at_once) as pool:
+        experiment = Experiment(trainer_of(trained), *asked, stop_words, positive, params.dir, Path(scratch))
+        if trained.features.edited:
+            experiment = with_deletions(experiment, trained, rows, pool)
+        for settings in filter(experiment.uses_encoder, tried_in_72):  # or else each fold would encode its own texts
+            pool.submit(experiment.feature_lines, rows, settings).result()
+        jobs = [
+            pool.submit(experiment.answers, rows, fold_of_row == fold, settings, tried_in_73)
+            for settings in tried_in_72
+            for fold in range(params.folds)
+        ]
+        answers, warnings = zip(*(job.result() for job in progress(jobs, "folds", len(jobs))), strict=True)
+    for warning in sorted(set().union(*warnings)):
+        note(warning)
 
-        def fill(fold: int, deleted: set[bytes]) -> None:
-            is_held_out = fold_of_row == fold
-            predicted[is_held_out], probability[is_held_out] = experiment.answers(is_held_out, deleted)
-
-        try:
-            # On the pool too: Ctrl-C comes to this thread, which must be free to end the steps.
-            deleted = pool.submit(experiment.deleted_features).result()
-            jobs = [pool.submit(fill, fold, deleted) for fold in range(params.folds)]
-            for job in progress(as_completed(jobs), "folds", len(jobs)):
-                job.result()
-        finally:
-            steps.stop()
-            pool.shutdown(cancel_futures=True)
-    if experiment.too_rare:
-        counts = corpus.class_sizes(rows.labels, rows.y)
-        rare = labels.listed({label: counts[label] for label in experiment.too_rare})
-        note(printable(f"note: some classes have too few texts to be learnt in every fold: {rare}"))
-    for warning in sorted(steps.warnings):
-        note(printable(warning))
-    return predicted, probability
+    outcomes: list[Outcome] = []
+    for first in range(0, len(jobs), params.folds):
+        for by_fold in zip(*answers[first : first + params.folds], strict=True):
+            errors = [outcome for outcome in by_fold if isinstance(outcome, KnockError)]
+            outcomes.append(errors[0] if errors else folds.joined(rows, trained, fold_of_row, by_fold))
+    return outcomes
 
 
-def count_split_copies(text_ids: np.ndarray, fold_of_row: np.ndarray) -> int:
-    """How many rows have their text in another fold too."""
-    _, first_rows, text_of_row = np.unique(text_ids, return_index=True, return_inverse=True)
-    is_split = np.bincount(text_of_row, fold_of_row != fold_of_row[first_rows][text_of_row]) > 0
-    return int(is_split[text_of_row].sum())
+def command(script: Path, settings: Settings, *others: str) -> str:
+    return printable(shlex.join([script.name, *scripts.as_flags(settings), *others]))
+
+
+def show_scores(found: Results, fold_of_row: np.ndarray, params: Params) -> None:
+    report.note_positive(found)
+    report.note_flattery(found)
+    name, scores = metrics.main_score_name(found.task), metrics.summary(found)
+    by_fold = [metrics.main_score(found.subset(fold_of_row == fold)) for fold in range(params.folds)]
+    if params.json:
+        key = "fold_micro_f1" if found.task is Task.SEVERAL_LABELS else "fold_accuracies"
+        print(json.dumps(scores | {key: by_fold}, ensure_ascii=False))
+    else:
+        print(f"{report.as_text(scores, found.task)}\n\n{name} by fold", *(f"{one:.4f}" for one in by_fold), sep="  ")
+
+
+def show_ranking(
+    outcomes: list[Outcome], tried: list[list[Settings]], trained: Model, groups: np.ndarray, params: Params
+) -> None:
+    finished = []
+    for (in_72, in_73), outcome in zip(itertools.product(*tried), outcomes, strict=True):
+        if isinstance(outcome, KnockError):
+            note(f"warning: {shlex.join(scripts.as_flags(in_72 | in_73))} is left out, as {outcome}")
+        else:
+            finished.append(ranking.Trial(in_72 | in_73, outcome))
+    entries = ranking.ranked(finished, groups)
+
+    best_72, best_73 = ({name: entries[0]["settings"][name] for name in step[0]} for step in tried)
+    where = [] if params.dir == Params.dir else [f"--dir={params.dir}"]
+    commands = ["python " + command(trainer_of(trained), trained.settings | best_73, *where)]
+    if best_72 or not trained.features.edited:  # without need, step 72 must not undo the user's edits
+        commands.insert(0, "python " + command(FEATURISER, trained.features.asked | best_72, *where))
+    if params.json:
+        print(json.dumps({"trials": entries, "commands": commands}, ensure_ascii=False))
+    else:
+        print(ranking.as_text(entries, finished[0].found.task), "\nto train the best:", *commands, sep="\n")
 
 
 def run(params: Params) -> None:
@@ -252,28 +240,28 @@ def run(params: Params) -> None:
     rows = examples.read_corpus(params.dir)
     if not (path := params.theta or params.dir / "theta.npy").exists():
         raise KnockError(f"{path} is missing, and the folds take their settings from it; run {model.STEP}")
-    trained = freshness.read_model(params.dir, params.theta)
-    for script, settings in [(features.STEP, trained.features.asked), (trainer_of(trained), trained.settings)]:
-        note(printable(f"each fold runs: {shlex.join([script, *as_flags(settings)])}"))
+    trained, model_digest = freshness.read_model(params.dir, path), freshness.fingerprint(path)
+    tried = trials.combinations(params.try_, [FEATURISER, trainer_of(trained)]) if params.try_ else [[{}], [{}]]
+    note(f"each fold runs: {command(FEATURISER, trained.features.asked)}")
+    note(f"each fold runs: {command(trainer_of(trained), trained.settings)}")
 
-    text_ids = corpus.text_ids(rows.texts)
-    groups = np.arange(len(rows.y)) if params.plain else text_ids
-    fold_of_row = stratified_folds(rows.y, groups, params.folds, params.seed)
-    predicted, probability = out_of_fold(rows, trained, fold_of_row, params)
+    groups = np.arange(len(rows.y)) if params.plain else near_copies.groups(rows.texts)
+    fold_of_row = folds.stratified(rows.task, rows.y, groups, params.folds, params.seed)
+    if rare := folds.unlearnt(rows, fold_of_row):
+        note(f"note: some labels have too few texts to be learnt in every fold: {labels.listed(rare)}")
+    outcomes = out_of_fold(rows, trained, fold_of_row, tried, params)
 
-    classes = labels.in_order(rows.labels, trained.labels[1]) if len(trained.labels) == 2 else rows.labels
-    answers = zip(np.array(rows.labels, object)[rows.y], predicted, probability.tolist(), strict=True)
-    results.write(params.dir, answers, classes, rows, results.OUT_OF_FOLD, count_split_copies(text_ids, fold_of_row))
-    note(f"wrote {len(rows.y):,} {results.OUT_OF_FOLD} rows to {params.dir / 'result.txt'}")
-
-    found = results.read(params.dir / "result.txt")
-    report.note_flattery(found)
-    by_fold = (np.bincount(fold_of_row, found.is_right) / np.bincount(fold_of_row)).tolist()
-    scores = metrics.summary(found) | {"fold_accuracies": by_fold}
-    if params.json:
-        print(json.dumps(scores, ensure_ascii=False))
-    else:
-        print(f"{report.as_text(scores)}\n\naccuracy by fold  " + "  ".join(f"{share:.4f}" for share in by_fold))
+    found = next((outcome for outcome in outcomes if isinstance(outcome, Results)), outcomes[0])
+    if isinstance(found, KnockError):
+        raise found
+    if params.try_:
+        show_ranking(outcomes, tried, trained, groups, params)
+        return
+    seen = folds.count_split_copies(corpus.text_ids(rows.texts), fold_of_row) if params.plain else 0
+    origin = Origin(found.labels, results.OUT_OF_FOLD, seen, rows.path, rows.digest, path, model_digest)
+    results.write(params.dir, found, origin)
+    note(f"wrote {report.described(len(rows.y), origin.kind)} to {params.dir / 'result.txt'}")
+    show_scores(replace(found, origin=origin), fold_of_row, params)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -49,4 +49,4 @@ def _add_argument(parser: argparse.ArgumentParser, field: dataclasses.Field[Any]
         return
     if parts:
         options.update({"action": "append"} if parts[-1] is ... else {"nargs": len(parts)})
-    parser.add_argument(flag(field.name), **options)
+    parser.add_argument(flag(field.name), dest=field.name, **options)

@@ -48,7 +48,8 @@ class Checked:
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    """A word of Python's own, such as `try`, needs an underscore after it to be the name of a field."""
+    return "--" + name.removesuffix("_").replace("_", "-")
 
 
 def type_of(field: dataclasses.Field[Any]) -> tuple[Any, tuple[Any, ...]]:
@@ -127,5 +128,5 @@ def show_settings(params: "DataclassInstance") -> None:
         if value is None or value is False or value == () or field.metadata.get("quiet"):
             continue
         text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-        shown.append(f"{field.name}={text}")
+        shown.append(f"{field.name.removesuffix('_')}={text}")
     note("settings: " + " ".join(shown))

@@ -153,5 +153,9 @@ def read_tutorial(folder: Path) -> Features:
     """The tutorial's own features.txt, which has no features.json."""
     path = folder / "features.txt"
     text = files.read_output_of(STEP, path)
+    try:
+        text.decode()
+    except UnicodeDecodeError:  # as the tutorial itself writes it
+        text = text.decode("cp1252", errors="replace").encode()
     header = {"settings": TUTORIAL, "asked": TUTORIAL, "stop_words": read_stop_words(folder)}
     return FeatureFiles(path, text, header, _digest(files.digest(text), header), False, "").parsed()

@@ -28,6 +28,7 @@ OWNERS = {
     "theta.npy.json": 73,
     "result.txt": 76,
     "result.json": 76,
+    "result.npy": 76,
 }
 # How a step knows its own work again. A model holds its own checksum. These files have their digest in a companion,
 # under that key. All the others have theirs in RECORD.

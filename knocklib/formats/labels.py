@@ -12,6 +12,7 @@ MAX_CLASSES = 10_000
 MAX_LABELS = 2_000  # where a text has several: each label is a model of its own, with its own threshold
 FEW_CLASSES = 10  # among more, a rare label that resembles another is most likely a class of its own
 CLEARLY_RARER = 3  # with this many times fewer rows, a class is the one that is being looked for
+CHOSEN_AS_POSITIVE = "it was chosen with --positive"
 NEGATIONS = {"not", "non", "no"}
 POSITIVE_WORDS = {"pos", "positive", "good", "yes", "y", "true", "spam", "fresh", "like", "liked"}
 SENTIMENT_WORDS = {"pos", "positive", "neg", "negative", "neutral"}
@@ -39,6 +40,12 @@ def class_of(label: str) -> Decimal | str:
     return number if number is not None and is_whole else unicodedata.normalize("NFKC", label).strip().casefold()
 
 
+def numbers_among(names: Iterable[str], known: Iterable[str]) -> list[int]:
+    """Each label's place among the known ones, however they spell it, or -1."""
+    position = {class_of(label): index for index, label in enumerate(known)}
+    return [position.get(class_of(label), -1) for label in names]
+
+
 def commonest_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     """For each label, the spelling of its class that most rows use."""
     commonest: dict[object, str] = {}
@@ -57,7 +64,7 @@ def ranked(counts: Mapping[str, int], positive: str | None = None) -> tuple[list
     if len(ordered) == 2:
         for first, last in (ordered, ordered[::-1]):
             if positive is not None and class_of(last) == class_of(positive):
-                return [first, last], "it was chosen with --positive"
+                return [first, last], CHOSEN_AS_POSITIVE
         if None not in map(number_in, ordered):
             return ordered, "it is the larger number"
         for why, holds in POSITIVE_SIGNS.items():
@@ -137,11 +144,11 @@ def listed(counts: dict[str, int], most: int = 8) -> str:
 
 def check_classes(counts: dict[str, int], first_line: Callable[[str], str], accepted: Collection[str] = ()) -> None:
     """Refuse labels that are not fit to train on. `first_line(label)` gives "file, line N"."""
-    check_learnable(counts, first_line)
+    check_learnable(counts, first_line, accepted)
     check_strays(counts, first_line, accepted)
 
 
-def check_learnable(counts: dict[str, int], first_line: Callable[[str], str]) -> None:
+def check_learnable(counts: dict[str, int], first_line: Callable[[str], str], accepted: Collection[str] = ()) -> None:
     def refusal(fault: str, mend: str) -> KnockError:
         file = first_line(next(iter(counts))).rpartition(", line ")[0]
         return KnockError(f"{file}: {fault}: {listed(counts)}; {mend}")
@@ -151,7 +158,7 @@ def check_learnable(counts: dict[str, int], first_line: Callable[[str], str]) ->
         raise refusal("one class only", "give step 70 a source with two or more, or check its --label-column")
     if len(counts) > MAX_CLASSES:
         raise refusal(f"more than {MAX_CLASSES:,} classes", "check step 70's --label-column, or merge them with --map")
-    singles = sum(count == 1 for count in counts.values())
+    singles = sum(counts[label] == 1 for label in counts.keys() - set(accepted))
     if len(counts) > 2 and singles > 0.8 * rows:
         raise refusal(
             f"{'every' if singles == rows else 'nearly every'} label is different",

@@ -44,6 +44,12 @@ class Model:
         return self.theta.reshape(len(self.theta), -1)
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        """What theta's must be, for these features and labels."""
+        lines = 1 + self.features.size
+        return (lines,) if self.task is Task.TWO_CLASSES else (lines, len(self.labels))
+
+    @property
     def word_weights(self) -> np.ndarray:
         """The vocabulary's rows of `weights`. Those of an encoder's vector follow them."""
         return self.weights[1 : 1 + self.features.vocabulary.size]
@@ -108,8 +114,7 @@ def read(path: Path) -> Model:
             raise ValueError("no training texts")
         chosen = features.unpacked(header["features"], arrays[2:])
         model = from_header(header, arrays[0], chosen, arrays[1].view(np.uint64).ravel())
-        per_feature = () if model.task is Task.TWO_CLASSES else (len(model.labels),)
-        if model.theta.shape != (model.features.size + 1, *per_feature) or model.theta.dtype != np.float64:
+        if model.theta.shape != model.shape or model.theta.dtype != np.float64:
             raise ValueError("the weights do not fit the features")
         if not is_in_range(model.theta):
             raise ValueError("a weight is out of range")

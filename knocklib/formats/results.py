@@ -1,26 +1,30 @@
-"""result.txt, a row for each labelled text, and result.json, which says where those rows came from."""
+"""result.txt, a row for each labelled text, and result.json, which says where those rows came from.
 
-import codecs
+Of several labels, result.txt holds only the probabilities of those that were given, and result.npy holds them all.
+"""
+
 import contextlib
+import io
 import itertools
 import json
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from knocklib.base import files
-from knocklib.base.messages import KnockError, note, printable
-from knocklib.formats import bundle, labels
-from knocklib.formats.corpus import Corpus
+from knocklib.base.messages import note
+from knocklib.formats import bundle, folder, labels, result_lines
+from knocklib.formats.result_lines import STEP, ListRow
+from knocklib.formats.tasks import Task
 
-STEP = "knock76_label.py or knock78_crossval.py"
-FORMAT = 1
+FORMAT = 2
+# What a result.json of format 1 leaves unsaid.
+FORMAT_1 = {"why_positive": "the model stored it", "model": folder.MODEL, "model_digest": None}
 TRAINING, TEST, OUT_OF_FOLD = "training", "test", "out-of-fold"
 NO_ANSWER = -1
-BLOCK_BYTES = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -32,24 +36,34 @@ class Origin:
     seen: int  # rows whose text the model was trained on
     file: Path  # the labelled texts
     file_digest: str
+    model: Path  # the one that labelled them, or whose settings the folds took
+    model_digest: str | None  # see `freshness.fingerprint`; format 1 has none
 
 
 @dataclass(frozen=True)
 class Results:
-    labels: list[str]  # the model's classes, then any that only the rows hold
-    positive: int | None  # index into labels, for a model of two classes
-    true: np.ndarray  # (m,) index into labels
-    predicted: np.ndarray  # (m,) index into labels, or NO_ANSWER
-    probability: np.ndarray  # (m,) of the predicted label
-    origin: Origin | None  # the tutorial's result.txt has none
+    task: Task  # the model's
+    labels: list[str]  # the model's, then any that only the rows hold
+    true: np.ndarray  # in the form of the task's y
+    predicted: np.ndarray  # the same; a class may be NO_ANSWER
+    probability: np.ndarray  # (m,) of the predicted class; of several labels, (m, K) of each
+    positive: int | None = None  # the label that the main figures are about; two classes always have one
+    why_positive: str | None = None  # None if nothing tells
+    origin: Origin | None = None  # the tutorial's result.txt has none
 
     @property
     def is_right(self) -> np.ndarray:
-        return self.true == self.predicted
+        """(m,) Of several labels, a row is right only if all of them are."""
+        return (self.true == self.predicted).reshape(len(self.true), -1).all(axis=1)
 
-    @property
-    def is_answered(self) -> np.ndarray:
-        return self.predicted != NO_ANSWER
+    def named(self, answer: np.ndarray) -> str | list[str]:
+        """The label, or the several, in one row of `true` or `predicted`."""
+        if self.task is Task.SEVERAL_LABELS:
+            return [self.labels[number] for number in np.flatnonzero(answer)]
+        return self.labels[int(answer)]
+
+    def subset(self, rows: np.ndarray) -> "Results":
+        return replace(self, true=self.true[rows], predicted=self.predicted[rows], probability=self.probability[rows])
 
 
 def no_answer_among(classes: Sequence[str]) -> str:
@@ -57,117 +71,132 @@ def no_answer_among(classes: Sequence[str]) -> str:
     return next(mark for size in range(1, len(classes) + 2) if (mark := "?" * size) not in classes)
 
 
-def write(
-    folder: Path, rows: Iterable[tuple[str, str, float]], classes: list[str], source: Corpus, kind: str, seen: int
-) -> None:
-    """Each row is (true, predicted, probability of predicted), in the order of `source`.
+def with_others(classes: Sequence[str], found: Iterable[str]) -> list[str]:
+    """The classes, and after them any others that were found, each in its first spelling."""
+    spelling: dict[object, str] = {}
+    for label in itertools.chain(classes, found):
+        spelling.setdefault(labels.class_of(label), label)
+    return [*classes, *labels.by_value(set(spelling.values()) - set(classes))]
 
-    `classes` are the model's, and `seen` counts the rows whose text the model was trained on.
-    """
-    spelled = labels.as_field
-    content = "".join([f"{spelled(true)}\t{spelled(guess)}\t{chance!r}\n" for true, guess, chance in rows]).encode()
-    path, home = source.path.resolve(), folder.resolve()  # a folder that is moved whole still finds its own files
+
+def renumbered(task: Task, y: np.ndarray, own: Sequence[str], every: Sequence[str]) -> np.ndarray:
+    """y, whose labels are `own`, for a list of labels that holds them all."""
+    places = labels.numbers_among(own, every)
+    if task is not Task.SEVERAL_LABELS:
+        return np.array([*places, NO_ANSWER])[y]
+    wider = np.zeros((len(y), len(every)), y.dtype)
+    wider[:, places] = y
+    return wider
+
+
+def write(shared: Path, found: Results, origin: Origin) -> None:
+    """Into the steps' folder, with the rows in the order of the labelled file."""
+    is_several = found.task is Task.SEVERAL_LABELS
+    content = "".join(_lines_of_lists(found) if is_several else _lines(found, origin.classes)).encode()
     description = {
         "format": FORMAT,
-        "labels": classes,
-        "positive": classes[1] if len(classes) == 2 else None,
-        "file": str(path.relative_to(home) if path.is_relative_to(home) else path),
-        "file_digest": source.digest,
-        "rows": kind,
-        "seen_in_training": seen,
+        "labels": origin.classes,
+        "positive": None if found.positive is None else found.labels[found.positive],
+        "why_positive": found.why_positive,
+        "file": _seen_from(shared, origin.file),
+        "file_digest": origin.file_digest,
+        "model": _seen_from(shared, origin.model),
+        "model_digest": origin.model_digest,
+        "rows": origin.kind,
+        "seen_in_training": origin.seen,
         "result_digest": files.digest(content),
     }
-    files.write_pair(folder / "result.txt", content, folder / "result.json", json.dumps(description, indent=1).encode())
+    contents = {"result.txt": content}
+    if is_several:
+        np.save(saved := io.BytesIO(), found.probability[:, : len(origin.classes)])
+        contents["result.npy"] = saved.getvalue()
+        description["probabilities_digest"] = files.digest(contents["result.npy"])
+    folder.write(shared, contents | {"result.json": json.dumps(description, indent=1).encode()})
+
+
+def _lines(found: Results, classes: list[str]) -> list[str]:
+    fields = np.array([*map(labels.as_field, found.labels), no_answer_among(classes)], object)
+    rows = zip(fields[found.true], fields[found.predicted], found.probability.tolist(), strict=True)
+    return [f"{true}\t{predicted}\t{chance!r}\n" for true, predicted, chance in rows]
+
+
+def _lines_of_lists(found: Results) -> list[str]:
+    names = np.array(found.labels, object)
+    return [
+        ListRow(names[true].tolist(), names[predicted].tolist(), chances[predicted].tolist()).as_line()
+        for true, predicted, chances in zip(found.true, found.predicted, found.probability, strict=True)
+    ]
+
+
+def _seen_from(shared: Path, path: Path) -> str:
+    """So that a folder that is moved whole still finds its own files."""
+    path, home = path.parent.resolve() / path.name, shared.resolve()
+    return str(path.relative_to(home) if path.is_relative_to(home) else path)
 
 
 def read(path: Path) -> Results:
     with files.locked(path.parent) if path.is_file() else contextlib.nullcontext():
         content = files.read_output_of(STEP, path)
-        origin = _origin(path, content)
-    spellings, true, predicted, probability = _columns(path, content)
-
-    in_true = [spellings[index] for index in np.flatnonzero(np.bincount(true))]
-    in_predicted = [spellings[index] for index in np.flatnonzero(np.bincount(predicted))]
-    classes = origin.classes if origin else []
-    no_answer = no_answer_among(classes or in_true)
-    label_of: dict[object, str] = {}
-    for label in [*classes, *in_true, *(label for label in in_predicted if label != no_answer)]:
-        label_of.setdefault(labels.class_of(label), label)
-    ordered = classes + labels.in_order(set(label_of.values()) - set(classes))
-
-    position = {labels.class_of(label): index for index, label in enumerate(ordered)}
-    as_true = np.array([position.get(labels.class_of(label), NO_ANSWER) for label in spellings])
-    as_predicted = np.where([label == no_answer for label in spellings], NO_ANSWER, as_true)
-    positive = 1 if len(classes or ordered) == 2 else None
-    return Results(ordered, positive, as_true[true], as_predicted[predicted], probability, origin)
+        origin, facts = _description(path, content)
+        if result_lines.holds_lists(content):
+            return _of_several_labels(path, content, origin, facts.get("probabilities_digest"))
+    return _of_classes(path, content, origin, facts.get("why_positive"))
 
 
-def _origin(path: Path, content: bytes) -> Origin | None:
+def _description(path: Path, content: bytes) -> tuple[Origin | None, dict[str, Any]]:
     companion = path.with_suffix(".json")
     if not companion.is_file():
-        return None
+        return None, {}
     with contextlib.suppress(*bundle.DAMAGE):
-        facts = json.loads(companion.read_bytes())
-        classes, kind = [str(label) for label in facts["labels"]], facts["rows"]
-        fits = facts["format"] == FORMAT and facts["result_digest"] == files.digest(content)
-        if fits and kind in (TRAINING, TEST, OUT_OF_FOLD):
-            return Origin(
-                classes, kind, int(facts["seen_in_training"]), path.parent / facts["file"], facts["file_digest"]
+        facts = FORMAT_1 | json.loads(companion.read_bytes())
+        fits = facts["format"] in (1, FORMAT) and facts["result_digest"] == files.digest(content)
+        if fits and facts["rows"] in (TRAINING, TEST, OUT_OF_FOLD):
+            origin = Origin(
+                classes=[str(label) for label in facts["labels"]],
+                kind=facts["rows"],
+                seen=int(facts["seen_in_training"]),
+                file=path.parent / facts["file"],
+                file_digest=facts["file_digest"],
+                model=path.parent / facts["model"],
+                model_digest=facts["model_digest"],
             )
-    note(printable(f"note: {companion} does not describe {path}, so it is ignored; {STEP} writes both"))
-    return None
+            return origin, facts
+    note(f"note: {companion} does not describe {path}, so it is ignored; {STEP} writes both")
+    return None, {}
 
 
-def _columns(path: Path, content: bytes) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct labels; each row's true and predicted one, as indices into those; and its probability."""
-    number: dict[bytes, int] = defaultdict(itertools.count().__next__)
-    parts, lines_before = [], 0
-    for lines in _blocks_of_lines(content.removeprefix(codecs.BOM_UTF8)):
-        try:
-            parts.append(_parsed(lines, number))
-        except ValueError:
-            line = lines_before + next(index for index, line in enumerate(lines, 1) if _is_faulty(line))
-            raise KnockError(f"{path}, line {line}: not `true<TAB>predicted<TAB>probability`; run {STEP}") from None
-        lines_before += len(lines)
-    if not number:
-        raise KnockError(f"{path} is empty; run {STEP}")
-    true, predicted, probability = map(np.concatenate, zip(*parts, strict=True))
-    return list(map(_label, number)), true, predicted, probability
+def _of_classes(path: Path, content: bytes, origin: Origin | None, why_positive: str | None) -> Results:
+    spellings, true, predicted, probability = result_lines.columns(path, content)
+    in_true = [spellings[index] for index in np.flatnonzero(np.bincount(true))]
+    classes = origin.classes if origin else []
+    no_answer = no_answer_among(classes or in_true)
+    every = with_others(classes, [*in_true, *(label for label in spellings if label != no_answer)])
+    if not origin:
+        sizes = np.bincount(np.take(labels.numbers_among(spellings, every), true), minlength=len(every))
+        every, why_positive = labels.ranked(dict(zip(every, sizes.tolist(), strict=True)))
+
+    as_true = np.array(labels.numbers_among(spellings, every))
+    as_predicted = np.where([label == no_answer for label in spellings], NO_ANSWER, as_true)
+    task = Task.of_classes(len(classes or every))
+    found = Results(task, every, as_true[true], as_predicted[predicted], probability, origin=origin)
+    return replace(found, positive=1, why_positive=why_positive) if task is Task.TWO_CLASSES else found
 
 
-def _blocks_of_lines(content: bytes) -> Iterator[list[bytes]]:
-    """A few lines at a time, since millions of small strings would take ten times the file's size."""
-    start = 0
-    while start < len(content):
-        end = content.find(b"\n", start + BLOCK_BYTES) + 1 or len(content)
-        yield content[start:end].splitlines()  # bytes split at CR and LF only
-        start = end
+def _of_several_labels(path: Path, content: bytes, origin: Origin | None, digest: str | None) -> Results:
+    rows = result_lines.list_rows(path, content)
+    spellings = list(dict.fromkeys(label for row in rows for label in row.true + row.predicted))
+    every = with_others(origin.classes if origin else [], spellings)
+    number = dict(zip(spellings, labels.numbers_among(spellings, every), strict=True))
+    true, predicted = np.zeros((2, len(rows), len(every)), bool)
+    probability = np.zeros(true.shape)
+    for index, row in enumerate(rows):
+        given = [number[label] for label in row.predicted]
+        true[index, [number[label] for label in row.true]] = True
+        predicted[index, given] = True
+        probability[index, given] = row.probabilities
 
-
-def _parsed(lines: list[bytes], number: dict[bytes, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """`number` gives each new spelling of a label the next index. Raises ValueError."""
-    rows, known = list(filter(bytes.strip, lines)), len(number)
-    fields = b"\t\n\t".join([*rows, b""]).split(b"\t")[:-1]
-    if len(fields) != 4 * len(rows) or fields[3::4].count(b"\n") != len(rows):
-        raise ValueError("not three fields")
-    true, predicted = (np.fromiter(map(number.__getitem__, fields[i::4]), np.int32, len(rows)) for i in (0, 1))
-    probability = np.fromiter(map(float, fields[2::4]), float, len(rows))
-    if not ((probability >= 0) & (probability <= 1)).all():
-        raise ValueError("not a probability")
-    for spelled in itertools.islice(number, known, None):
-        _label(spelled)
-    return true, predicted, probability
-
-
-def _label(spelled: bytes) -> str:
-    if not spelled.strip():
-        raise ValueError("no label")
-    return labels.from_spelling(spelled.decode())
-
-
-def _is_faulty(line: bytes) -> bool:
-    try:
-        _parsed([line], defaultdict(int))
-    except ValueError:
-        return True
-    return False
+    companion = path.with_suffix(".npy")
+    if origin and companion.is_file() and files.digest_of_file(companion) == digest:
+        with contextlib.suppress(*bundle.DAMAGE):
+            probability[:, : len(origin.classes)] = np.load(companion)
+    return Results(Task.SEVERAL_LABELS, every, true, predicted, probability, origin=origin)

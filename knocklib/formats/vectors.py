@@ -6,6 +6,7 @@ done, several runs can share the folder, and a damaged file costs only its own t
 
 import contextlib
 import dataclasses
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -56,6 +57,15 @@ def read(folder: Path, chosen: Encoder, text_ids: np.ndarray) -> np.ndarray:
     if missing := len(set(ids)) - len(found):
         raise KnockError(f"{folder / FOLDER} lacks the vectors of {missing:,} texts; run {STEP} --recipe pretrained")
     return np.array([found[number] for number in ids])
+
+
+def lend(folder: Path, borrower: Path) -> None:
+    """Let the steps that run in another folder find this one's vectors."""
+    (folder / FOLDER).mkdir(exist_ok=True)
+    try:
+        (borrower / FOLDER).symlink_to((folder / FOLDER).resolve(), target_is_directory=True)
+    except OSError:  # Windows keeps links for administrators
+        shutil.copytree(folder / FOLDER, borrower / FOLDER)
 
 
 def _kept(folder: Path, chosen: Encoder, wanted: set[int]) -> dict[int, np.ndarray]:

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from knocklib.base.messages import KnockError
-from knocklib.formats import labels
+from knocklib.formats import labels, results
+from knocklib.formats.corpus import Corpus
 from knocklib.formats.model import Model
-from knocklib.formats.results import NO_ANSWER
+from knocklib.formats.results import NO_ANSWER, Results
 from knocklib.formats.tasks import Task
-
-ASKED_FOR = "--positive names it"
 
 
 def chosen(trained: Model, probabilities: np.ndarray, threshold: float | None = None) -> np.ndarray:
@@ -28,6 +27,11 @@ def chosen(trained: Model, probabilities: np.ndarray, threshold: float | None = 
     if trained.task is Task.TWO_CLASSES:
         return (probabilities[:, 1] >= threshold).astype(int)
     return np.where(probabilities.max(axis=1) >= threshold, probabilities.argmax(axis=1), NO_ANSWER)
+
+
+def probability_of(classes: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """(m,) each text's probability of its chosen class, or with NO_ANSWER, of its likeliest."""
+    return np.where(classes == NO_ANSWER, probabilities.max(axis=1), probabilities[np.arange(len(classes)), classes])
 
 
 def likeliest(probabilities: np.ndarray, most: int) -> np.ndarray:
@@ -54,20 +58,35 @@ def with_positive(trained: Model, label: str | None) -> Model:
         raise KnockError(f"--positive is for a model of two classes, and this one has {trained.task}; leave it out")
     if number_of(label, trained.labels, "--positive") == 0:
         trained = replace(trained, labels=trained.labels[::-1], theta=-trained.theta)
-    return replace(trained, why_positive=ASKED_FOR)
+    return replace(trained, why_positive=labels.CHOSEN_AS_POSITIVE)
+
+
+def about(found: Results, label: str | None) -> Results:
+    """The same results, with this label as the one that the main figures are about."""
+    if label is None:
+        return found
+    known = found.labels[:2] if found.task is Task.TWO_CLASSES else found.labels
+    return replace(found, positive=number_of(label, known, "--positive"), why_positive=labels.CHOSEN_AS_POSITIVE)
 
 
 def number_of(label: str, known: Sequence[str], flag: str) -> int:
     """The place of a label that the user gave to this flag, however they spelled it."""
-    (number,) = numbers_among([label], known)
+    (number,) = labels.numbers_among([label], known)
     if number < 0:
         shown = ", ".join(map(labels.shortened, known[: labels.FEW_CLASSES]))
         more = ", ..." if len(known) > labels.FEW_CLASSES else ""
         raise KnockError(f"{flag}: there is no label {labels.shortened(label)}; choose from {shown}{more}")
-    return int(number)
+    return number
 
 
-def numbers_among(names: Sequence[str], known: Sequence[str]) -> np.ndarray:
-    """Each label's place among the known ones, however they spell it, or -1."""
-    position = {labels.class_of(label): index for index, label in enumerate(known)}
-    return np.array([position.get(labels.class_of(label), -1) for label in names], int)
+def judged(trained: Model, rows: Corpus, probabilities: np.ndarray, threshold: float | None = None) -> Results:
+    """The model's answers for these rows, beside their true labels."""
+    task, every = trained.task, results.with_others(trained.labels, rows.labels)
+    answers = chosen(trained, probabilities, threshold)
+    if task is Task.SEVERAL_LABELS:
+        probability = results.renumbered(task, probabilities, trained.labels, every)
+    else:
+        probability = probability_of(answers, probabilities)
+    true = results.renumbered(task, rows.y, rows.labels, every)
+    found = Results(task, every, true, results.renumbered(task, answers, trained.labels, every), probability)
+    return replace(found, positive=1, why_positive=trained.why_positive) if task is Task.TWO_CLASSES else found

@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from knocklib.formats.results import Results
+from knocklib.formats.results import NO_ANSWER, Results
+from knocklib.formats.tasks import Task
 
 Z_95 = 1.959963984540054  # 95% of a normal distribution lies within this many standard deviations
-CALIBRATION_BINS = 20
+CALIBRATION_BINS = 20  # each five points of probability wide
+AVERAGED = ("precision", "recall", "f1")
 
 
 class Calibration(NamedTuple):
-    """The answered rows, binned by the probability of their predicted label. Empty bins are left out."""
+    """The labels that were given, binned by their probability. Empty bins are left out."""
 
     rows: np.ndarray
     probability: np.ndarray  # each bin's mean
@@ -24,8 +26,42 @@ class Calibration(NamedTuple):
         return float((self.rows * np.abs(self.probability - self.accuracy)).sum() / max(self.rows.sum(), 1))
 
 
+class Curve(NamedTuple):
+    """What each threshold gives, from the highest down."""
+
+    thresholds: np.ndarray
+    kept: np.ndarray  # the answers whose probability reaches it
+    hits: np.ndarray  # those of them that are right
+    wanted: int  # the right answers that there are to find
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.hits / self.kept
+
+    @property
+    def recall(self) -> np.ndarray:
+        return self.hits / self.wanted
+
+    @property
+    def f1(self) -> np.ndarray:
+        return 2 * self.hits / (self.kept + self.wanted)
+
+    @property
+    def average_precision(self) -> float:
+        """The area under precision against recall."""
+        return float((self.precision * np.diff(self.recall, prepend=0)).sum())
+
+
 def calibration(found: Results) -> Calibration:
-    return calibration_of(found.probability[found.is_answered], found.is_right[found.is_answered])
+    return calibration_of(*answers_given(found))
+
+
+def answers_given(found: Results) -> tuple[np.ndarray, np.ndarray]:
+    """For each label that was given to a row: its probability, and whether it is right."""
+    if found.task is Task.SEVERAL_LABELS:
+        return found.probability[found.predicted], found.true[found.predicted]
+    is_answered = found.predicted != NO_ANSWER
+    return found.probability[is_answered], found.is_right[is_answered]
 
 
 def calibration_of(probability: np.ndarray, is_right: np.ndarray) -> Calibration:
@@ -42,28 +78,38 @@ def wilson_interval(right: int, rows: int) -> tuple[float, float]:
     return max(centre - half, 0.0), min(centre + half, 1.0)
 
 
-def class_scores(found: Results) -> dict[str, dict[str, Any]]:
-    """Precision, recall, F1 and rows of each class that occurs, and of the positive one. 0/0 counts as 0."""
-    hits, actual, claimed = (
-        np.bincount(part, minlength=len(found.labels)).tolist()
-        for part in (found.true[found.is_right], found.true, found.predicted[found.is_answered])
-    )
+def precision_recall_f1(hits: int, actual: int, claimed: int) -> dict[str, float]:
+    """0/0 counts as 0."""
     return {
-        label: {
-            "precision": hits[c] / max(claimed[c], 1),
-            "recall": hits[c] / max(actual[c], 1),
-            "f1": 2 * hits[c] / max(actual[c] + claimed[c], 1),
-            "rows": actual[c],
-        }
-        for c, label in enumerate(found.labels)
-        if actual[c] or claimed[c] or c == found.positive
+        "precision": hits / max(claimed, 1),
+        "recall": hits / max(actual, 1),
+        "f1": 2 * hits / max(actual + claimed, 1),
+    }
+
+
+def label_counts(found: Results) -> np.ndarray:
+    """(K, 3) for each label: the rows that were rightly given it, that have it, and that were given it."""
+    if found.task is Task.SEVERAL_LABELS:
+        counts = [part.sum(axis=0) for part in (found.true & found.predicted, found.true, found.predicted)]
+    else:
+        parts = (found.true[found.is_right], found.true, found.predicted[found.predicted != NO_ANSWER])
+        counts = [np.bincount(part, minlength=len(found.labels)) for part in parts]
+    return np.transpose(counts)
+
+
+def class_scores(found: Results) -> dict[str, dict[str, Any]]:
+    """Precision, recall, F1 and rows of each label that occurs, and of the positive one."""
+    return {
+        found.labels[number]: precision_recall_f1(hits, actual, claimed) | {"rows": actual}
+        for number, (hits, actual, claimed) in enumerate(label_counts(found).tolist())
+        if actual or claimed or number == found.positive
     }
 
 
 def confusion(found: Results) -> dict[str, dict[str, int]]:
-    """Rows by true label and then by predicted label, without the zeros."""
+    """Rows by true class and then by predicted class, without the zeros."""
     size = len(found.labels)
-    pairs, counts = np.unique((found.true * size + found.predicted)[found.is_answered], return_counts=True)
+    pairs, counts = np.unique((found.true * size + found.predicted)[found.predicted != NO_ANSWER], return_counts=True)
     cells: dict[str, dict[str, int]] = {}
     for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
         cells.setdefault(found.labels[pair // size], {})[found.labels[pair % size]] = count
@@ -74,21 +120,38 @@ def summary(found: Results) -> dict[str, Any]:
     """Every figure, as --json prints it. A row without an answer counts as wrong."""
     rows, right = len(found.true), int(found.is_right.sum())
     classes = class_scores(found)
+    macro = {name: sum(one[name] for one in classes.values()) / max(len(classes), 1) for name in AVERAGED}
     positive = None if found.positive is None else found.labels[found.positive]
-    averaged = list(classes.values()) if positive is None else [classes[positive]]
-    majority = max(classes, key=lambda label: classes[label]["rows"])
-    return {
+    scores = {
         "rows": rows,
         "kind": found.origin.kind if found.origin else None,
         "seen_in_training": found.origin.seen if found.origin else None,
         "accuracy": right / rows,
         "accuracy_interval": wilson_interval(right, rows),
+        "positive": positive,
+        **{name: macro[name] if positive is None else classes[positive][name] for name in AVERAGED},
+        "calibration_error": calibration(found).error,
+        "classes": classes,
+    }
+    if found.task is Task.SEVERAL_LABELS:
+        micro = precision_recall_f1(*label_counts(found).sum(axis=0).tolist())
+        scores |= {f"micro_{name}": micro[name] for name in AVERAGED}
+        return scores | {f"macro_{name}": macro[name] for name in AVERAGED}
+    majority = max(classes, key=lambda label: classes[label]["rows"])
+    return scores | {
         "baseline": classes[majority]["rows"] / rows,
         "majority": majority,
-        "positive": positive,
-        **{name: sum(one[name] for one in averaged) / len(averaged) for name in ("precision", "recall", "f1")},
-        "calibration_error": calibration(found).error,
-        "unanswered": rows - int(found.is_answered.sum()),
-        "classes": classes,
+        "unanswered": int(np.count_nonzero(found.predicted == NO_ANSWER)),
         "confusion": confusion(found),
     }
+
+
+def main_score(found: Results) -> float:
+    """The one figure by which models are ranked: accuracy, or of several labels, micro F1."""
+    if found.task is Task.SEVERAL_LABELS:
+        return precision_recall_f1(*label_counts(found).sum(axis=0).tolist())["f1"]
+    return float(found.is_right.mean())
+
+
+def main_score_name(task: Task) -> str:
+    return "micro F1" if task is Task.SEVERAL_LABELS else "accuracy"

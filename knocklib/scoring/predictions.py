@@ -8,7 +8,7 @@ import numpy as np
 
 from knocklib.formats import labels, results
 from knocklib.formats.tasks import Task
-from knocklib.scoring import explanation
+from knocklib.scoring import choice, explanation
 from knocklib.scoring.explanation import Explanation
 
 
@@ -29,12 +29,13 @@ class Predictions:
         if self.task is Task.SEVERAL_LABELS:
             return [self._named(row, np.flatnonzero(is_given)) for row, is_given in enumerate(self.chosen)]
         names = np.array([*self.labels, None], object)[self.chosen]
-        return list(zip(names.tolist(), self._probability_of_chosen(), strict=True))
+        return list(zip(names.tolist(), choice.probability_of(self.chosen, self.probabilities).tolist(), strict=True))
 
     def top_answers(self) -> list[list[tuple[str, float]]]:
         """Each text's likeliest labels with their probabilities; empty unless they were asked for."""
-        rows = [] if self.top is None else self.top
-        return [list(zip(*self._named(row, numbers), strict=True)) for row, numbers in enumerate(rows)]
+        if self.top is None:
+            return []
+        return [list(zip(*self._named(row, numbers), strict=True)) for row, numbers in enumerate(self.top)]
 
     def as_text(self) -> list[str]:
         """`label<TAB>probability` for each text, as in result.txt, and under it any explanation."""
@@ -62,10 +63,6 @@ class Predictions:
 
     def _named(self, row: int, numbers: np.ndarray) -> tuple[list[str], list[float]]:
         return [self.labels[number] for number in numbers], self.probabilities[row, numbers].tolist()
-
-    def _probability_of_chosen(self) -> list[float]:
-        shown = np.where(self.chosen == results.NO_ANSWER, self.probabilities.argmax(axis=1), self.chosen)
-        return self.probabilities[np.arange(len(shown)), shown].tolist()
 
 
 def _json(value: Any) -> str:

@@ -26,8 +26,10 @@ import knock71_stopwords
 import knock72_features
 import knock73b_dotprodnb
 import knock78_crossval
-from knock78_crossval import stratified_folds
 from knocklib.formats import corpus, model, results
+from knocklib.formats.tasks import Task
+from knocklib.scoring.folds import count_split_copies, stratified
+from knocklib.training import near_copies
 
 WORDS = ("--recipe", "lecture", "--ngrams", 1, "--min-count", 1)
 NB = ("--model", "nb")
@@ -50,6 +52,10 @@ def validated(folder, capsys, folds=2, plain=False):
     return json.loads(out), err
 
 
+def stratified_folds(y, groups, folds, seed):
+    return stratified(Task.MANY_CLASSES, y, groups, folds, seed)
+
+
 def unique_tokens(count):
     chance = random.Random(0)
     return [(chance.choice(["-1", "+1"]), f"token{index}") for index in range(count)]
@@ -64,7 +70,7 @@ def test_folds_are_stratified_and_keep_groups_whole(rows, folds, seed):
         assert np.ptp(np.bincount(part, minlength=folds)) <= 1
     grouped = stratified_folds(y, groups, folds, seed)
     assert set(grouped) == set(range(folds)) and len(set(zip(groups, grouped, strict=True))) == len(set(groups))
-    assert knock78_crossval.count_split_copies(groups, plain) == sum(len(set(plain[groups == g])) > 1 for g in groups)
+    assert count_split_copies(groups, plain) == sum(len(set(plain[groups == g])) > 1 for g in groups)
 
 
 def test_the_seed_decides_the_folds():
@@ -84,7 +90,7 @@ def test_it_agrees_with_scikit_learn_without_stop_words_and_deleted_features(tmp
     scores, err = validated(tmp_path, capsys, folds=3)
 
     source, found = corpus.read(tmp_path / "sentiment.txt"), results.read(tmp_path / "result.txt")
-    folds = PredefinedSplit(stratified_folds(source.y, corpus.text_ids(source.texts), 3, 0))
+    folds = PredefinedSplit(stratified_folds(source.y, near_copies.groups(source.texts), 3, 0))
     peer = make_pipeline(CountVectorizer(binary=True, stop_words=["c0x1", "c1x2"]), MultinomialNB())
     expected = cross_val_predict(peer, source.texts, source.y, cv=folds, method="predict_proba")
     assert found.true.tolist() == source.y.tolist() and found.predicted.tolist() == expected.argmax(axis=1).tolist()
@@ -116,10 +122,10 @@ def test_the_models_trainer_and_positive_class_are_kept(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("classes", "rare", "is_learnt"),
     [(["ok"], ["spam"] * 2, True), (["ok"], ["spam"], False), (["-1", "+1"], ["0"], False)]
-    + [(["good", "bad"], ["goods"] * 2, False)],  # one `goods` looks like a slip
+    + [(["good", "bad"], ["goods"] * 2, True)],  # though in a fold, one `goods` looks like a slip
 )
 def test_rare_classes(tmp_path, capsys, classes, rare, is_learnt):
-    rows = reviews(98, classes) + [(label, f"buy now {index}") for index, label in enumerate(rare)]
+    rows = reviews(98, classes) + list(zip(rare, ["buy now", "now or never, buy"], strict=False))
     trained(featurised(tmp_path, rows, *WORDS), *NB, "--class-weight", f"{rare[0]}=50")
     scores, err = validated(tmp_path, capsys)
     assert scores["rows"] == len(rows) and scores["classes"][rare[0]]["recall"] == is_learnt

@@ -13,7 +13,8 @@ from sklearn import metrics as sk
 import knock76_label
 import knock79_curve
 from knocklib.formats import results
-from knocklib.formats.results import Results
+from knocklib.formats.results import NO_ANSWER, Results
+from knocklib.formats.tasks import Task
 from knocklib.scoring import metrics
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # such as a letter that the font lacks
@@ -22,13 +23,12 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # such as a lette
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 16)), min_size=1).filter(lambda rows: max(rows)[0]))
 def test_the_curve_agrees_with_scikit_learn(rows):
     true, chances = np.array(rows).T / [[1], [16]]
-    found = Results(["no", "yes"], 1, true, (chances > 0.5).astype(int), np.maximum(chances, 1 - chances), None)
-    thresholds, precision, recall = knock79_curve.precision_and_recall(found)
-    for ours, theirs in zip((precision, recall, thresholds), sk.precision_recall_curve(true, chances), strict=True):
+    predicted, probability = (chances > 0.5).astype(int), np.maximum(chances, 1 - chances)
+    curve = knock79_curve.curve_of(Results(Task.TWO_CLASSES, ["no", "yes"], true, predicted, probability, 1))
+    figures = (curve.precision, curve.recall, curve.thresholds)
+    for ours, theirs in zip(figures, sk.precision_recall_curve(true, chances), strict=True):
         assert ours[::-1] == pytest.approx(theirs[: len(ours)])
-    assert knock79_curve.average_precision(precision, recall) == pytest.approx(
-        sk.average_precision_score(true, chances)
-    )
+    assert curve.average_precision == pytest.approx(sk.average_precision_score(true, chances))
 
 
 @given(st.sets(st.floats(0, 1), min_size=1, max_size=8))
@@ -64,7 +64,8 @@ def test_a_marked_threshold_answers_that_share_in_step_76(tmp_path, capsys):
     threshold, promise = marks[-1]
     assert run(knock76_label, tmp_path, "--threshold", threshold) == 0
     found = results.read(tmp_path / "result.txt")
-    accuracy, share = found.is_right[found.is_answered].mean(), found.is_answered.mean()
+    is_answered = found.predicted != NO_ANSWER
+    accuracy, share = found.is_right[is_answered].mean(), is_answered.mean()
     assert promise == f"accuracy {accuracy:.4f} on {share:.1%} of the rows"
 
 

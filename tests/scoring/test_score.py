@@ -13,8 +13,9 @@ from sklearn.calibration import calibration_curve
 
 import knock76_label
 import knock77_score
-from knocklib.formats import corpus, labels, results
-from knocklib.formats.results import Results
+from knocklib.formats import labels, result_lines, results
+from knocklib.formats.results import NO_ANSWER, Origin, Results
+from knocklib.formats.tasks import Task
 from knocklib.scoring import metrics, report
 
 CLEAN = "+1\t+1\t0.9\n-1\t+1\t0.75\n-1\t-1\t0.5\n"
@@ -25,7 +26,7 @@ def outcomes(draw):
     classes = draw(st.integers(2, 6))
     row = st.tuples(st.integers(0, classes - 1), st.integers(-(classes > 2), classes - 1), st.floats(0, 1))
     columns = map(np.array, zip(*draw(st.lists(row, min_size=1, max_size=30)), strict=True))
-    return Results(list("abcdef"[:classes]), 1 if classes == 2 else None, *columns, None)
+    return Results(Task.of_classes(classes), list("abcdef"[:classes]), *columns, 1 if classes == 2 else None)
 
 
 def scored(folder, capsys, *args):
@@ -39,7 +40,7 @@ def scored(folder, capsys, *args):
 @given(outcomes())
 def test_metrics_agree_with_scikit_learn(found):
     scores, pair = metrics.summary(found), (found.true, found.predicted)
-    present = sorted({*found.true, *found.predicted} - {results.NO_ANSWER})
+    present = sorted({*found.true, *found.predicted} - {NO_ANSWER})
     scope = {"average": "binary"} if found.positive else {"average": "macro", "labels": present}
     expected = sk.precision_recall_fscore_support(*pair, zero_division=0, **scope)[:3]
     assert [scores["precision"], scores["recall"], scores["f1"]] == pytest.approx(expected)
@@ -50,12 +51,13 @@ def test_metrics_agree_with_scikit_learn(found):
     assert np.allclose([list(scores["classes"][name].values()) for name in names], each)
     matrix = [[scores["confusion"].get(true, {}).get(predicted, 0) for predicted in names] for true in names]
     assert matrix == sk.confusion_matrix(*pair, labels=present).tolist()
-    assert f"{sk.accuracy_score(*pair):.6f}" in report.as_text(scores)
+    assert f"{sk.accuracy_score(*pair):.6f}" in report.as_text(scores, found.task)
 
 
-@given(outcomes().filter(lambda found: found.is_answered.any()))
+@given(outcomes().filter(lambda found: (found.predicted != NO_ANSWER).any()))
 def test_calibration_agrees_with_scikit_learn(found):
-    is_right, probability = found.is_right[found.is_answered], found.probability[found.is_answered]
+    is_answered = found.predicted != NO_ANSWER
+    is_right, probability = found.is_right[is_answered], found.probability[is_answered]
     accuracy, mean = calibration_curve(is_right, probability, pos_label=True, n_bins=metrics.CALIBRATION_BINS)
     bins = metrics.calibration(found)
     assert np.allclose([bins.accuracy, bins.probability], [accuracy, mean])
@@ -70,8 +72,9 @@ def test_the_interval_is_wilsons(right, rows):
 
 @given(st.lists(st.text(min_size=1), min_size=2, max_size=4, unique_by=labels.class_of), st.floats(0, 1))
 def test_any_label_survives_the_file(tmp_path, names, chance):
-    source = corpus.read(write(tmp_path / "test.txt", [("a", "text")]))
-    results.write(tmp_path, [(name, names[0], chance) for name in names], names, source, results.TEST, 0)
+    count, elsewhere = len(names), tmp_path / "elsewhere"
+    written = Results(Task.of_classes(count), names, np.arange(count), np.zeros(count, int), np.full(count, chance))
+    results.write(tmp_path, written, Origin(names, results.TEST, 0, elsewhere, "", elsewhere, ""))
     found = results.read(tmp_path / "result.txt")
     assert (found.labels, found.true.tolist()) == (names, list(range(len(names))))
     assert (set(found.predicted), set(found.probability)) == ({0}, {chance})
@@ -98,7 +101,7 @@ def test_a_bare_file_however_it_was_saved(tmp_path, capsys, content):
 
 @pytest.mark.parametrize("line", ["+1\t+1", "+1\t+1\tnan", "+1\t+1\t1.5", "\t+1\t1", '"a\t+1\t1', "1\t1\n1\t1\t1\t1"])
 def test_a_damaged_line_is_named(tmp_path, capsys, monkeypatch, line):
-    monkeypatch.setattr(results, "BLOCK_BYTES", 20)
+    monkeypatch.setattr(result_lines, "BLOCK_BYTES", 20)
     (tmp_path / "result.txt").write_text(CLEAN * 3 + "\n" + line + "\n" + CLEAN)
     assert run(knock77_score, tmp_path) == 2
     assert "result.txt, line 11:" in capsys.readouterr().err

@@ -17,6 +17,8 @@ from steps import command
 import knock75_weights
 from knocklib.formats import model
 from knocklib.formats.tasks import Task
+from knocklib.scoring.significance import mcnemar
+from knocklib.scoring.weights import largest
 
 WORDS = ("--recipe", "lecture", "--ngrams", 1, "--min-count", 1)
 
@@ -41,13 +43,13 @@ def diff(tmp_path, capsys):
 def test_largest_is_a_stable_sort(count, spread, most):
     values = np.random.default_rng(count).integers(-spread, spread, count)
     expected = sorted((i for i, value in enumerate(values) if value > 0), key=lambda i: -values[i])[:most]
-    assert knock75_weights.largest(values, most).tolist() == expected
+    assert largest(values, most).tolist() == expected
 
 
 @given(st.integers(0, 3000), st.integers(0, 3000))
 def test_mcnemar_is_the_exact_binomial_test(b, c):
     expected = binomtest(b, b + c).pvalue if b + c else 1
-    assert knock75_weights.mcnemar(b, c) == pytest.approx(expected, rel=1e-8, abs=1e-200)
+    assert mcnemar(b, c) == pytest.approx(expected, rel=1e-8, abs=1e-200)
 
 
 @pytest.mark.parametrize("classes", [("-1", "+1"), ("a", "b", "c")])
@@ -119,7 +121,8 @@ def test_features_are_matched_by_name(tmp_path, diff):
 
 def test_classes_are_matched_by_label(tmp_path, diff):
     two, four = fitted(tmp_path, ("a", "b")), fitted(tmp_path, ("a", "b", "c", "d"))
-    status, out = diff(two, replace(two, labels=["B", "A"], theta=-two.theta), tmp_path / "sentiment.txt")
+    unseen = write(tmp_path / "test.txt", reviews(classes=("a", "b"), seed=1))
+    status, out = diff(two, replace(two, labels=["B", "A"], theta=-two.theta), unseen)
     assert status == 0 and "positive class b -> A" in out and "predictions flipped 0:" in out
     assert diff(four, replace(four, labels=four.labels[::-1], theta=four.theta[:, ::-1]))[0] == 0
     for labels, theta in [("abc", four.theta[:, :3] + 1), ("ca", four.theta[:, 0] - four.theta[:, 2])]:
