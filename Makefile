@@ -1,6 +1,6 @@
 # make                        the bundled sample, or whatever SOURCE was last given
 # make SOURCE=reviews.csv     your own texts; OPTIONS="--encoding cp1252" passes flags to step 70
-# make RECIPE=fast            best, fast, lecture or knock; RECIPE= goes back to step 72's default
+# make RECIPE=fast            any of step 72's recipes; RECIPE= goes back to its default
 # make TEXT="not my thing"    what to predict at the end
 # make tutorial | tabular | test | lint | bench
 
@@ -8,16 +8,18 @@ DIR := data
 TEXT := a warm and clever film
 SOURCE :=
 OPTIONS :=
-RECIPE :=
+RECIPE := $(shell cat $(DIR)/.make/recipe 2>/dev/null)
 VENV := .venv
 PYTHON := $(VENV)/bin/python
+PYTHON3 := $(or $(wildcard $(VENV)/bin/python),python3)
 
 ENV := $(VENV)/.requirements
 TABULAR_ENV := $(VENV)/.extra-tabular
 FIRST_SOURCE := sample
 MEMORY := $(DIR)/.make
-LIBRARY := $(wildcard knocklib/*.py knocklib/*/*.py knocklib/*/*/*.py)
+LIBRARY := $(shell find knocklib -name '*.py')
 STEP = $(PYTHON) $(wildcard knock$(1)_*.py) --dir $(DIR)
+INSTALL = $(PYTHON) -m pip install --quiet --editable ".[$(1)]"
 PREDICT = printf '%s "%s"\n' '$(call STEP,74)' "$$KNOCK_TEXT"; $(call STEP,74) -- "$$KNOCK_TEXT"
 
 # Users' words reach the shell as variables, never as part of a command.
@@ -28,7 +30,13 @@ export KNOCK_HAS_OPTIONS := $(filter command,$(origin OPTIONS))
 unexport TEXT SOURCE OPTIONS RECIPE
 
 $(if $(word 2,$(DIR)),$(error make cannot work in a DIR with spaces; run the scripts with --dir))
-$(if $(filter-out best fast lecture knock,$(RECIPE)),$(error RECIPE must be best, fast, lecture or knock))
+
+# Whether features.json has that recipe, and whether RECIPE= asks for other features than there are.
+HAS_RECIPE = $(shell grep -lsF '"recipe": "$(1)' $(DIR)/features.json)
+ifeq ($(origin RECIPE),command line)
+IS_NEW_RECIPE := $(shell [ "$(RECIPE)" = "$$(cat $(MEMORY)/recipe 2>/dev/null)" ] && [ "$(call HAS_RECIPE,$(RECIPE))" ] || echo yes)
+endif
+RECIPE_ENV := $(if $(filter pretrained,$(RECIPE))$(call HAS_RECIPE,pretrained),$(VENV)/.extra-pretrained)
 
 .PHONY: all tutorial test lint bench always
 .NOTPARALLEL:
@@ -40,33 +48,29 @@ all: $(DIR)/score.txt
 	@$(PREDICT)
 
 $(ENV): requirements.txt
-	python3 -m venv $(VENV)
+	@$(PYTHON3) -m knocklib.start || { echo "remove $(VENV) if it is there, and run: make PYTHON3=python3.13" >&2; exit 2; }
+	$(PYTHON3) -m venv $(VENV)
 	$(PYTHON) -m pip install --quiet -r requirements.txt
 	@touch $@
 
 $(VENV)/.extra-%: pyproject.toml $(ENV)
-	$(PYTHON) -m pip install --quiet --editable ".[$*]"
+	$(call INSTALL,$*)
 	@touch $@
 
 $(DIR)/sentiment.txt: always | $(ENV)
-	@sh make/corpus.sh $(PYTHON) $(DIR) $(FIRST_SOURCE)
+	@sh make/corpus.sh $(PYTHON) $(DIR) $(FIRST_SOURCE) '$(call INSTALL,formats)'
 
 $(DIR)/stopwords.txt: knock71_stopwords.py | $(ENV)
 	$(call STEP,71)
 
-# These two files change only when what they record does. A recipe that step 72 was since run without counts as new.
-$(MEMORY)/recipe: always
-	@mkdir -p $(MEMORY); [ -e $@ ] || : > $@
-ifeq ($(origin RECIPE),command line)
-	@[ "$(RECIPE)" = "$$(cat $@)" ] && grep -qsF '"recipe": "$(RECIPE)' $(DIR)/features.json || printf %s "$(RECIPE)" > $@
-endif
-
+# This file changes only when test.txt does, which includes its coming and going.
 $(MEMORY)/test: $(DIR)/sentiment.txt always
-	@now=$$(cat $(DIR)/test.txt 2>/dev/null | cksum); [ "$$now" = "$$(cat $@ 2>/dev/null)" ] || echo "$$now" > $@
+	@mkdir -p $(MEMORY); now=$$(cat $(DIR)/test.txt 2>/dev/null | cksum); [ "$$now" = "$$(cat $@ 2>/dev/null)" ] || echo "$$now" > $@
 
-$(DIR)/features.txt: $(DIR)/sentiment.txt $(DIR)/stopwords.txt $(MEMORY)/recipe knock72_features.py $(LIBRARY) \
-        $(if $(wildcard $(DIR)/features.json),,always)
-	$(call STEP,72) $(addprefix --recipe ,$(shell cat $(MEMORY)/recipe 2>/dev/null))
+$(DIR)/features.txt: $(DIR)/sentiment.txt $(DIR)/stopwords.txt knock72_features.py $(LIBRARY) \
+        $(if $(IS_NEW_RECIPE),always) $(if $(wildcard $(DIR)/features.json),,always) | $(RECIPE_ENV)
+	$(call STEP,72) $(addprefix --recipe ,$(RECIPE))
+	@mkdir -p $(MEMORY); printf %s "$(RECIPE)" > $(MEMORY)/recipe
 
 $(DIR)/theta.npy: $(DIR)/features.txt knock73_train.py
 	$(call STEP,73)

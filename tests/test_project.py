@@ -13,21 +13,62 @@ import pytest
 from steps import ROOT, knock
 
 SCRIPTS = sorted(ROOT.glob("knock7*.py"))
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+LAYERS = ["base", "text", "formats", "training", "scoring", "sources", "cli"]
 
 
 def test_every_script_is_installed_as_a_command():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    assert set(project["tool"]["setuptools"]["py-modules"]) >= {path.stem for path in SCRIPTS}
+    assert set(PROJECT["tool"]["setuptools"]["py-modules"]) >= {path.stem for path in SCRIPTS}
     for path in SCRIPTS:
-        assert project["project"]["scripts"][path.stem.split("_")[0]] == f"{path.stem}:main"
+        assert PROJECT["project"]["scripts"][path.stem.split("_")[0]] == f"{path.stem}:main"
+
+
+def test_requirements_are_the_dependencies_and_pytest():
+    listed = [line for line in (ROOT / "requirements.txt").read_text().splitlines() if not line.startswith("#")]
+    assert listed == [*PROJECT["project"]["dependencies"], "pytest"]
+
+
+def imported_by(path):
+    """The full name of everything that a file imports, at its top or anywhere else."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def test_nothing_imports_a_script():
     for path in [*SCRIPTS, *ROOT.glob("knocklib/**/*.py")]:
-        imports = [
-            node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.Import | ast.ImportFrom)
-        ]
-        assert not any("knock7" in ast.unparse(node) for node in imports), path
+        assert not [name for name in imported_by(path) if name.startswith(("knock7", "sentiment_knocks", "sales"))], (
+            path
+        )
+
+
+def test_each_folder_of_the_library_imports_only_those_before_it():
+    assert {path.parent.name for path in ROOT.glob("knocklib/*/__init__.py")} == set(LAYERS)
+    for place, layer in enumerate(LAYERS):
+        later = tuple(f"knocklib.{name}" for name in LAYERS[place + 1 :])
+        for path in ROOT.glob(f"knocklib/{layer}/**/*.py"):
+            assert not [name for name in imported_by(path) if name.startswith(later)], path
+
+
+def test_the_steps_load_no_other_library():
+    program = f"""
+import sys
+before = set(sys.modules)
+import {", ".join(path.stem for path in SCRIPTS)}
+print(*{{name.split(".")[0] for name in set(sys.modules) - before}} - sys.stdlib_module_names)
+"""
+    loaded = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True).stdout.split()
+    assert {name for name in loaded if not name.startswith(("knock", "_"))} - {"snowballstemmer"} == {"numpy"}
+
+
+def test_an_old_python_is_told_so_at_once():
+    program = "import sys; sys.version_info = (3, 9, 0); import knock71_stopwords"
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert f"needs Python {PROJECT['project']['requires-python'].removeprefix('>=')} or newer" in done.stderr
 
 
 @pytest.mark.parametrize("path", SCRIPTS, ids=lambda path: path.stem)
@@ -54,12 +95,12 @@ def make(tmp_path):
     (tmp_path / ".venv/.requirements").touch()
     env = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "MFLAGS", "KNOCK_"))}
 
-    def run(*args):
+    def run(*args, status=0):
         arguments = ["make", f"PYTHON={sys.executable}", *args]
         done = subprocess.run(
             arguments, cwd=tmp_path, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
         )
-        assert done.returncode == 0, done.stdout
+        assert done.returncode == status, done.stdout
         return list(map(int, re.findall(r"knock(\d+)_\w+\.py --dir", done.stdout)))
 
     return run
@@ -86,7 +127,10 @@ def test_make_remembers_the_source_and_keeps_a_corpus_that_is_not_its_own(make, 
     made_up.write(source, made_up.reviews(seed=2))
     os.utime(source, (0, 0))
     assert make("data/theta.npy") == [70, 72, 73]
-    assert own.read_text().count("\n") == 96
+    assert (tmp_path / "data/test.txt").exists()
+    assert (tmp_path / "data/sentiment.edited.txt").read_bytes() == before
+    assert make("RECIPE=mistyped", status=2) == [72]
+    assert make("data/theta.npy") == []
     assert '"lecture"' in (tmp_path / "data/features.json").read_text()
     assert make("OPTIONS=", "RECIPE=") == [70, 72, 73, 78, 74]
     assert not (tmp_path / "data/test.txt").exists()
