@@ -42,6 +42,7 @@ class Params(Checked):
 
 
 NETWORK, LIGHTGBM, MEDIAN = "entity embeddings", "LightGBM", "median by store, weekday and promotion"
+PREPARING = "steps 1 and 2, for either"
 TREES = 600
 LIGHTGBM_SETTINGS = {"num_leaves": 127, "learning_rate": 0.1, "verbose": -1}
 
@@ -118,18 +119,15 @@ def loop_and_grid_seconds(days: pl.DataFrame) -> tuple[float, float]:
 
 def print_table(starts: Sequence[str], scores: dict[str, list[float]], costs: dict[str, list[Cost]]) -> None:
     seconds = {name: float(np.mean([cost.seconds for cost in runs])) for name, runs in costs.items()}
-    header = ["", *(f"RMSPE from {start}" for start in starts), "Mean", "Time", "CPU time", "Peak memory"]
-    rows = []
-    for name in {**scores, **costs}:
-        cells = [""] * (len(header) - 1)
-        if name in scores:
-            cells[:-3] = [f"{value:.4f}" for value in [*scores[name], float(np.mean(scores[name]))]]
-        if name in costs:
-            total = in_turn(*costs[name])
-            cpu_seconds = total.cpu_seconds / len(starts)
-            cells[-3:] = [f"{seconds[name]:.1f} s", f"{cpu_seconds:.1f} s", f"{total.megabytes:,.0f} MB"]
-        rows.append([name, *cells])
-    measure.print_table(header, rows)
+    rows: dict[str, dict[str, str]] = {name: {} for name in scores | costs}
+    for name, errors in scores.items():
+        rows[name] |= {f"RMSPE from {start}": f"{error:.4f}" for start, error in zip(starts, errors, strict=True)}
+        rows[name]["Mean"] = f"{np.mean(errors):.4f}"
+    for name, runs in costs.items():
+        total = in_turn(*runs)
+        rows[name] |= {"Time": f"{seconds[name]:.1f} s", "CPU time": f"{total.cpu_seconds / len(starts):.1f} s"}
+        rows[name]["Peak memory"] = f"{total.megabytes:,.0f} MB"
+    measure.print_rows("", rows)
     error_ratio, time_ratio = sum(scores[NETWORK]) / sum(scores[LIGHTGBM]), seconds[NETWORK] / seconds[LIGHTGBM]
     print(f"The embeddings have {error_ratio:.2f}x LightGBM's error in {time_ratio:.2f}x its time.")
 
@@ -143,7 +141,7 @@ def run(params: Params) -> None:
     tables = find_tables(measure.corpora() / "rossmann")
     days = pl.read_csv(tables["train"], schema_overrides={"StateHoliday": pl.String, "Date": pl.Date})
     scores: dict[str, list[float]] = {MEDIAN: [], LIGHTGBM: [], NETWORK: []}
-    costs: dict[str, list[Cost]] = {LIGHTGBM: [], NETWORK: [], "steps 1 and 2, for either": []}
+    costs: dict[str, list[Cost]] = {LIGHTGBM: [], NETWORK: [], PREPARING: []}
     common = ("--threads", threads, "--seed", params.seed)
     for start in params.start:
         with tempfile.TemporaryDirectory() as name:
@@ -154,10 +152,9 @@ def run(params: Params) -> None:
             train = measured("tabular/sales3_train.py", "--dir", folder, "--valid-days", 0, *common)
             predict = measured("tabular/sales4_predict.py", "--dir", folder)
             trees = measured("-m", "benchmarks.store_sales", "--lightgbm-in", folder, *common)
-            for runs, cost in zip(
-                costs.values(), (trees, in_turn(train, predict), in_turn(join, features)), strict=True
-            ):
-                runs.append(cost)
+            costs[LIGHTGBM].append(trees)
+            costs[NETWORK].append(in_turn(train, predict))
+            costs[PREPARING].append(in_turn(join, features))
             scores[MEDIAN].append(score(median_submission(folder), answers))
             scores[LIGHTGBM].append(score(pl.read_csv(folder / "lightgbm.csv"), answers))
             scores[NETWORK].append(score(pl.read_csv(folder / "submission.csv"), answers))

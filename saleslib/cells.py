@@ -23,7 +23,8 @@ def text(cells: pl.Series) -> pl.Series:
 
 
 def number(cells: pl.Series) -> pl.Series:
-    numbers = cells.cast(pl.Float64, strict=False)
+    ungrouped = cells.str.replace_all(r"\s(\d{3})", "${1}")  # 1 240 can mean only one thing, unlike 1,240
+    numbers = ungrouped.cast(pl.Float64, strict=False)
     numbers = numbers.set(~(numbers.abs() < LARGEST_NUMBER).fill_null(False), None)
     _refuse(cells, numbers.is_null() & ~_is_one_of(cells, BLANKS), "is not a number; write it like 1234.5")
     return numbers
@@ -63,8 +64,9 @@ def with_decimal_points(cells: pl.Series) -> pl.Series:
 
 
 def respellings(cells: pl.Series) -> dict[str, str]:
-    """For each name that differs from a commoner one only in case or spacing, that one: `Leeds` for `LEEDS`."""
-    plain = pl.col("spelling").str.normalize("NFC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    """For each name that differs from a commoner one only in how it was typed, that one: `Leeds` for `LEEDS`."""
+    lower = pl.col("spelling").str.normalize("NFKC").str.to_lowercase()
+    plain = lower.str.replace_all(r"\s+", " ").str.replace_all(r"[\p{Cc}\p{Cf}]|\.$", "")  # the unseen, and a full stop
     counts = cells.drop_nulls().rename("spelling").value_counts().sort("count", "spelling", descending=True)
     pairs = counts.select("spelling", commonest=pl.col("spelling").first().over(plain))
     return dict(pairs.filter(pl.col("spelling") != pl.col("commonest")).rows())

@@ -93,6 +93,10 @@ def test_a_column_that_is_named_exactly_wins_over_one_named_alike(tmp_path):
     assert pl.read_csv(join(tmp_path, train=TRAIN.replace("Customers", "sales %")))["Sales"][0] == 250.5
 
 
+def test_thousands_set_apart_by_spaces():
+    assert number(pl.Series(["1 240", "12\u00a0345\u00a0678.5"])).to_list() == [1240, 12345678.5]
+
+
 def test_gzip(tmp_path):
     clean = join(tmp_path)
     (tmp_path / "train.csv").unlink()

@@ -29,11 +29,6 @@ def visits(unit=1.0):
     return pl.DataFrame(rows, ["day", "site", "visits"], orient="row")
 
 
-def with_rows_in_capitals(table, rows):
-    site = pl.col("site")
-    return table.with_columns(pl.when(pl.int_range(pl.len()).is_in(rows)).then(site.str.to_uppercase()).otherwise(site))
-
-
 def make_features(folder, table, **options):
     table.write_csv(folder / "visits.csv")
     roles = {"input": folder / "visits.csv", "date": "day", "group": "site", "target": "visits", "rest_day": "none"}
@@ -74,10 +69,11 @@ def test_the_held_out_days_get_an_error_that_counts_zeros(folder, capsys):
     assert re.search(r"RMSPE \d\.\d+ .* WAPE \d\.\d+", capsys.readouterr().out)
 
 
-def test_a_site_in_capitals_is_the_same_site(tmp_path, capsys):
-    mixed = with_rows_in_capitals(visits(), [0, 40, 4 * KNOWN_DAYS])
+@pytest.mark.parametrize("typed", ["LEEDS", "Leeds.", "Ｌｅｅｄｓ", "Leeds\u200b"])
+def test_a_site_typed_another_way_is_the_same_site(tmp_path, capsys, typed):
+    mixed = visits().with_columns(visits()["site"].scatter([0, 40, len(SIZES) * KNOWN_DAYS], typed))
     assert make_features(tmp_path, mixed) == make_features(tmp_path, visits())
-    assert "LEEDS is read as Leeds" in capsys.readouterr().err
+    assert "is read as Leeds" in capsys.readouterr().err
 
 
 def test_two_spellings_on_one_day_are_refused_until_case_is_said_to_matter(tmp_path):
