@@ -1,7 +1,7 @@
 """theta.npy: the weights, and behind them everything else that a prediction needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,13 @@ from knocklib.text.features import Features
 STEP = "knock73_train.py"
 FORMAT = 2
 # What a header of format 1 leaves unsaid.
-FORMAT_1: dict[str, Any] = {"why_positive": "the model stored it", "thresholds": [], "corpus_digest": None, "costs": []}
+FORMAT_1: dict[str, Any] = {
+    "why_positive": "the model stored it",
+    "thresholds": [],
+    "corpus_digest": None,
+    "costs": [],
+    "python_labels": {},
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Model:
     thresholds: tuple[float, ...] = ()  # of several labels, the probability from which each is given
     corpus_digest: str | None = None  # of the sentiment.txt that it was trained on; format 1 has none
     costs: tuple[tuple[int, float], ...] = ()  # (iteration, cost) as training went
+    python_labels: dict[str, Any] = field(default_factory=dict)  # the API's record of its caller's labels
 
     @property
     def weights(self) -> np.ndarray:
@@ -148,4 +155,5 @@ def from_header(header: dict[str, Any], theta: np.ndarray, chosen: Features, tex
         thresholds=tuple(map(float, header["thresholds"])),
         corpus_digest=header["corpus_digest"],
         costs=tuple((int(iteration), float(cost)) for iteration, cost in header["costs"]),
+        python_labels=dict(header["python_labels"]),
     )
