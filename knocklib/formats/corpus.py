@@ -30,7 +30,9 @@ NOT_WORDING = (string.punctuation + string.whitespace).encode()
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _ITEM = rb" *(?:%b|-?\d+) *" % _STRING
 LIST = re.compile(rb"\[(?:%b(?:,%b)*+| *)\]" % (_ITEM, _ITEM))
-LABEL = re.compile(rb"\s*((?:%b|%b)(?!\S)|\S+)[ \t]?" % (_STRING, LIST.pattern))
+_WIDE_SPACE = "\u00a0|\u3000".encode()  # as pasted from a web page, or typed in Chinese or Japanese
+_INDENT = rb"(?:\s|%b|%b)*+" % (_WIDE_SPACE, codecs.BOM_UTF8)  # files that were joined have a BOM on any line
+LABEL = re.compile(rb"%b(%b|%b|\S+?)(?:[ \t]|%b|(?!\S))" % (_INDENT, _STRING, LIST.pattern, _WIDE_SPACE))
 NUMBER_IN_BRACKETS = re.compile(rb"\[-?\d+\]")
 
 
@@ -249,7 +251,6 @@ def read(path: Path) -> Corpus:
 
 def _split(content: bytes) -> tuple[list[bytes], list[bytes], list[int]]:
     """The label as it is spelled, the text and the number of each line that is not blank."""
-    content = content.removeprefix(codecs.BOM_UTF8)
     if b"\r" in content:  # LF, CRLF and CR end a line, and nothing else does
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     spellings, texts, line_numbers = [], [], []

@@ -54,6 +54,15 @@ def test_lists_as_people_type_them(read):
         read('["a", "b"] one\n["a, "b"] two\n')
 
 
+def test_pasted_and_joined_lines_keep_their_labels(read):
+    rows = read("\ufeffgood\u00a0one\n\ufeffbad\u3000two\n\u00a0\n  good\tthree\nbad")
+    assert (rows.labels, rows.y.tolist(), rows.texts) == (
+        ["bad", "good"],
+        [1, 0, 1, 0],
+        [b"one", b"two", b"three", b""],
+    )
+
+
 @pytest.mark.parametrize("pair", [("[ham]", "[spam]"), ("[1]", "[2]"), ("[]", "x"), ('["a"]', "b"), ("[a", "[b")])
 def test_a_single_label_may_start_with_a_bracket(read, pair):
     rows = read(f"{pair[0]} one] two\n{pair[1]} three\n")
