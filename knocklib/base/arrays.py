@@ -1,7 +1,6 @@
 """Vectorised stand-ins for loops over lists, sets and dicts of integers."""
 
 import itertools
-import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -18,9 +17,9 @@ def offsets(lengths: np.ndarray) -> np.ndarray:
 
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`range(start, start + length)` for each pair, end to end."""
-    bounds = offsets(lengths)
-    result = np.repeat(starts - bounds[:-1], lengths)
-    result += np.arange(bounds[-1])
+    ends = lengths.cumsum(dtype=np.int64)
+    result: np.ndarray = (starts + lengths - ends).repeat(lengths)
+    result += np.arange(len(result))
     return result
 
 
@@ -32,7 +31,8 @@ def runs(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndar
 
 
 def is_first_of_run(values: np.ndarray) -> np.ndarray:
-    is_first = np.ones(len(values), bool)
+    is_first = np.empty(len(values), bool)
+    is_first[:1] = True
     np.not_equal(values[1:], values[:-1], out=is_first[1:])
     return is_first
 
@@ -92,68 +92,44 @@ def set_rows(table: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
         table.view(row)[:, 0][rows] = np.ascontiguousarray(values, table.dtype).view(row)[:, 0]
 
 
-def hash_slots(keys: np.ndarray, bits: int) -> np.ndarray:
-    """Spread integers evenly over range(2^bits)."""
-    slots = np.multiply(
-        keys if keys.itemsize != 8 else keys.view(np.uint64), SCRAMBLE, dtype=np.uint64, casting="unsafe"
-    )
+def hash_slots(keys: np.ndarray, bits: int, scramble: np.uint64 = SCRAMBLE) -> np.ndarray:
+    """Spread 64-bit integers evenly over range(2^bits)."""
+    slots = keys.view(np.uint64) * scramble
     slots >>= np.uint64(64 - bits)
     return slots.view(np.int64)
 
 
-class Lookup:
-    """Finds integers in a sorted array of distinct ones, none negative."""
+def sorted_pairs(high: np.ndarray, low: np.ndarray, high_limit: int, low_bits: int, distinct: bool) -> np.ndarray:
+    """Pack pairs as high << low_bits | low and sort them, leaving out those with a negative half."""
+    pairs: np.ndarray = high.astype(narrowest(high_limit << low_bits))
+    pairs <<= low_bits
+    pairs |= low
+    pairs = sorted_valid(pairs)
+    return without_repeats(pairs) if distinct else pairs
 
-    def __init__(self, keys: np.ndarray) -> None:
-        self.keys = keys
-        self._table: np.ndarray | None = None
-        self._lock = threading.Lock()
-        self._asked = 0
-        self._is_dense = len(keys) > 0 and keys[-1] < max(8 * len(keys), 1 << 18)
-        self._bits = (4 * len(keys)).bit_length()
 
-    def find(self, wanted: np.ndarray) -> np.ndarray:
-        """The index of each wanted integer in `keys`, or -1."""
-        if len(self.keys) == 0:
-            return np.full(len(wanted), -1, np.int32)
-        self._asked += len(wanted)
-        if self._asked < len(self.keys) // 16:  # too few so far to pay for a table
-            found = self.keys.searchsorted(wanted).astype(np.int32)
-            return np.where(self.keys.take(found, mode="clip") == wanted, found, -1)
-        if self._is_dense:
-            return self._built().take(wanted + 1, mode="clip")
-        return self._probe(wanted, hash_slots(wanted, self._bits))
+def sorted_valid(values: np.ndarray) -> np.ndarray:
+    """Sort in place, and return those that are not negative."""
+    values.sort()
+    return values[values.searchsorted(values.dtype.type(0)) :]
 
-    def _built(self) -> np.ndarray:
-        with self._lock:
-            if self._table is None:
-                self._table = self._dense_table() if self._is_dense else self._hash_table()
-        return self._table
 
-    def _dense_table(self) -> np.ndarray:
-        table = np.full(self.keys[-1] + 3, -1, np.int32)  # a spare -1 at each end, for whatever is out of range
-        table[self.keys + 1] = np.arange(len(self.keys))
-        return table
+def narrowest(limit: int) -> type:
+    """The type for integers below a limit: those of 32 bits sort twice as fast."""
+    return np.int32 if limit < 1 << 31 else np.int64
 
-    def _hash_table(self) -> np.ndarray:
-        """Linear probing: a key whose slot is taken tries the next one."""
-        table = np.full(1 << self._bits, -1, np.int32)
-        waiting, slots = np.arange(len(self.keys), dtype=np.int32), hash_slots(self.keys, self._bits)
-        table[slots] = waiting
-        while len(lost := np.flatnonzero(table.take(slots) != waiting)):
-            waiting, slots = waiting.take(lost), (slots.take(lost) + 1) % len(table)
-            free = np.flatnonzero(table.take(slots) < 0)
-            table[slots.take(free)] = waiting.take(free)
-        return table
 
-    def _probe(self, wanted: np.ndarray, slots: np.ndarray) -> np.ndarray:
-        table = self._built()
-        found = table.take(slots)
-        unsure = np.flatnonzero((self.keys.take(found) != wanted) & (found >= 0))
-        slots = slots.take(unsure)
-        while len(unsure):
-            slots += 1
-            found[unsure] = tried = table.take(slots, mode="wrap")
-            again = np.flatnonzero((self.keys.take(tried) != wanted.take(unsure)) & (tried >= 0))
-            unsure, slots = unsure.take(again), slots.take(again)
-        return found
+class Growing:
+    """An array that is extended in time proportional to what is added. Threads may read while one of them extends."""
+
+    def __init__(self, dtype: type, *first: int) -> None:
+        self._room: np.ndarray = np.array(first, dtype)
+        self.values = self._room
+
+    def extend(self, more: np.ndarray) -> None:
+        start, end = len(self.values), len(self.values) + len(more)
+        if end > len(self._room):
+            self._room = np.empty(2 * end, self._room.dtype)
+            self._room[:start] = self.values
+        self._room[start:end] = more
+        self.values = self._room[:end]

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from knocklib.base import arrays, parallel
-from knocklib.base.arrays import Lookup
+from knocklib.base.lookup import Lookup
 from knocklib.base.messages import KnockError
 from knocklib.base.sparse import Matrix
-from knocklib.text import ngrams, streams, tokens
+from knocklib.text import ngrams, tokens
 from knocklib.text.families import FAMILIES, OWN, WORDS
-from knocklib.text.ngrams import Search
 from knocklib.text.recipes import RECIPES
 from knocklib.text.settings import Settings, are_plain_words
+from knocklib.text.streams import Speller
+from knocklib.text.tokens import Tokens
 from knocklib.text.vocabulary import Level, Vocabulary
 
 KEYS_PER_SORT = 500_000  # about as many as sort within the CPU's cache
@@ -25,22 +26,24 @@ MOST_RANGES = 100  # each costs a Python step for every block
 class Block(NamedTuple):
     rows: np.ndarray  # its texts' places in the corpus
     holders: np.ndarray | None  # a number for each text that its copies share; None if the block holds no copies
-    searches: dict[str, Search]  # what each family sees of it
+    tokens: Tokens  # each family's stream is made again when it is needed, as they would fill the memory
+    longer: dict[str, list[np.ndarray]]  # for each family, what `ngrams.find` has found so far
 
 
 class Tokenised(NamedTuple):
     terms: list[str]  # sorted
+    speller: Speller
     blocks: list[Block]
 
 
 def tokenised(texts: Sequence[bytes], groups: np.ndarray, settings: Settings, stop_words: frozenset[str]) -> Tokenised:
-    reader = streams.reader_for(settings, stop_words, settings.families)
-    layout = _blocks_of(texts, groups if reader.recipe.counts_texts else np.arange(len(texts)))
-    found = parallel.each(lambda block: reader.tokens([texts[row] for row in block[0].tolist()]), layout, "reading")
-    speller = streams.speller_of_all(reader, settings.families)
-    empty = Vocabulary(speller.numbers.terms, {})
-    searches = parallel.each(lambda block: empty.searches(speller.streams(block)), found)
-    return Tokenised(empty.terms, [Block(*block, seen) for block, seen in zip(layout, searches, strict=True)])
+    speller = Speller(settings, stop_words, settings.families)
+    layout = _blocks_of(texts, groups if RECIPES[settings.recipe].counts_texts else np.arange(len(texts)))
+    in_blocks = [[texts[row] for row in rows.tolist()] for rows, _ in layout]
+    found = parallel.each(speller.reader.tokens, in_blocks, "reading")
+    terms = speller.learn_all()
+    found = parallel.each(speller.with_negation, found)
+    return Tokenised(terms, speller, [Block(*block, seen, {}) for block, seen in zip(layout, found, strict=True)])
 
 
 def _blocks_of(texts: Sequence[bytes], groups: np.ndarray) -> list[tuple[np.ndarray, np.ndarray | None]]:
@@ -71,7 +74,7 @@ def frequent_ngrams(corpus: Tokenised, settings: Settings) -> tuple[Vocabulary, 
         tells = np.array([family == OWN])
         for size in range(1, max(sizes) + 1):
             at_least = cut_off if settings.excuses_words(family, size) else max(cut_off, settings.min_count)
-            keys, seen = _count_longer(corpus.blocks, family, known, recipe.counts_texts, at_least)
+            keys, seen = _count_longer(corpus, family, known, recipe.counts_texts, at_least)
             starts, last_terms = ngrams.unpacked(keys, radix)
             tells = tells.take(starts) | is_telling.take(last_terms)
             is_frequent = seen >= settings.least_counts(family, size, keys, is_plain)
@@ -89,26 +92,28 @@ def frequent_ngrams(corpus: Tokenised, settings: Settings) -> tuple[Vocabulary, 
 
 
 def _count_longer(
-    blocks: Sequence[Block], family: str, known: Sequence[Lookup], once_per_text: bool, at_least: int
+    corpus: Tokenised, family: str, known: Sequence[Lookup], once_per_text: bool, at_least: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Count the n-grams one term longer than the known ones. Returns the sorted keys and their counts."""
-    limit = blocks[0].searches[family].radix * max(len(known[-1].keys) if known else 1, 1)
+    radix, stride = len(corpus.terms) + 1, FAMILIES[family].stride
+    limit = radix * max(len(known[-1].keys) if known else 1, 1)
     if limit.bit_length() + tokens.ROW_BITS > 63:
         raise KnockError("too many different n-grams; raise --min-count or lower --ngrams")
 
     def sorted_keys(block: Block) -> np.ndarray:
-        search = block.searches[family]
-        found = search.found(known)
-        keys, rows = search.next_keys(), search.stream.rows
+        keys, rows = stream = corpus.speller.streams(block.tokens, [family])[family]
+        if known:
+            found = ngrams.find(stream, stride, radix, known, block.longer.get(family, ()))
+            keys, block.longer[family] = ngrams.next_keys(stream, stride, radix, found), found[1:]
         if len(known) > 1:  # an n-gram is no commoner than its own end, which rules out most long ones
-            hopeful = np.flatnonzero((found[-1][search.stride :] >= 0) & (keys >= 0))
+            hopeful = np.flatnonzero((found[-1][stride:] >= 0) & (keys >= 0))
             keys, rows = keys.take(hopeful), rows.take(hopeful)
         if not once_per_text:
-            return ngrams.sorted_valid(keys.astype(ngrams.narrowest(limit)))
+            return arrays.sorted_valid(keys.astype(arrays.narrowest(limit)))
         holders = rows if block.holders is None else block.holders.take(rows)
         bits = int(holders.max(initial=0)).bit_length()
-        keys = ngrams.sorted_pairs(keys, holders[: len(keys)], limit, bits, distinct=True) >> bits
-        return keys.astype(ngrams.narrowest(limit), copy=False)
+        keys = arrays.sorted_pairs(keys, holders[: len(keys)], limit, bits, distinct=True) >> bits
+        return keys.astype(arrays.narrowest(limit), copy=False)
 
     def tallied(parts: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         keys = np.concatenate(parts)
@@ -118,7 +123,9 @@ def _count_longer(
         keys, counts = arrays.tally(later.compress(later == keys[: len(later)]))
         return keys.astype(np.int64), (counts + (at_least - 1)).astype(np.int32)
 
-    keys, counts = zip(*parallel.each(tallied, _by_range(parallel.each(sorted_keys, blocks, "counting"))), strict=True)
+    keys, counts = zip(
+        *parallel.each(tallied, _by_range(parallel.each(sorted_keys, corpus.blocks, "counting"))), strict=True
+    )
     return np.concatenate(keys), np.concatenate(counts)
 
 
@@ -136,22 +143,31 @@ def _by_range(blocks: list[np.ndarray]) -> list[list[np.ndarray]]:
 
 def matrix(corpus: Tokenised, chosen: Vocabulary, counts: bool) -> Matrix:
     """The corpus's X, for `frequent_ngrams` or some of them. It uses up the blocks, to make room."""
+    blocks = dict(enumerate(corpus.blocks))
+    order = np.concatenate([block.rows for block in corpus.blocks])
+    corpus.blocks.clear()
 
-    def block_matrix(block: Block) -> Matrix:
-        X = chosen.matrix(block.searches, len(block.rows), counts)
-        block.searches.clear()
-        return X
+    def block_matrix(index: int) -> Matrix:
+        block = blocks.pop(index)
+        streams = corpus.speller.streams(block.tokens, list(chosen.levels))
+        return chosen.matrix(streams, len(block.rows), counts, block.longer)
 
-    parts = list(zip(corpus.blocks, parallel.each(block_matrix, corpus.blocks, "matching"), strict=True))
-    lengths = np.empty(sum(len(block.rows) for block in corpus.blocks), np.int64)
-    for block, X in parts:
-        lengths[block.rows] = X.lengths
-    bounds = arrays.offsets(lengths)
+    return _reordered(parallel.each(block_matrix, range(len(blocks)), "matching"), order)
+
+
+def _reordered(parts: list[Matrix], order: np.ndarray) -> Matrix:
+    """The matrix whose rows `order` are those of the parts. Most stay neighbours, and are copied together."""
+    lengths = np.empty(len(order), np.int64)
+    lengths[order] = np.concatenate([X.lengths for X in parts])
+    bounds, first_rows = arrays.offsets(lengths), arrays.offsets(np.array(list(map(len, parts))))
     columns = np.empty(bounds[-1], np.int32)
 
-    def place(part: tuple[Block, Matrix]) -> None:
-        block, X = part
-        columns[arrays.spans(bounds.take(block.rows), X.lengths)] = X.columns
+    def place(index: int) -> None:
+        X, rows = parts[index], order[first_rows[index] : first_rows[index + 1]]
+        runs = np.flatnonzero(arrays.is_first_of_run(rows - np.arange(len(rows))))
+        sources = itertools.pairwise([*X.bounds.take(runs).tolist(), len(X.columns)])
+        for (start, stop), target in zip(sources, bounds.take(rows.take(runs)).tolist(), strict=True):
+            columns[target : target + stop - start] = X.columns[start:stop]
 
-    parallel.each(place, parts)
-    return Matrix(bounds, columns, chosen.size)
+    parallel.each(place, range(len(parts)))
+    return Matrix(bounds, columns, parts[0].width)

@@ -7,7 +7,7 @@ import re
 # A text that was exported twice holds `&amp;#39;` or `\\n`. The look-behind keeps a long run of backslashes quick.
 ESCAPE = re.compile(
     r"&(?:amp;)*(?P<entity>#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});"
-    r"|(?<!\\)\\+(?:(?P<space>[nrt])|(?P<itself>['\"/])|(?P<codes>u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*))"
+    r"|\\(?<!\\\\)\\*(?:(?P<space>[nrt])|(?P<itself>['\"/])|(?P<codes>u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*))"
 )
 
 

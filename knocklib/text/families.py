@@ -27,33 +27,33 @@ EFFECT_ON_SCOPE = dict.fromkeys(NEGATIONS, 1) | dict.fromkeys(SCOPE_ENDS, -1)
 def in_negation(tokens: Tokens, effect_of_word: np.ndarray) -> np.ndarray:
     """Whether each token follows a negation, with no punctuation or "but" in between."""
     effects = effect_of_word.take(tokens.ids)
-    firsts = tokens.bounds[tokens.bounds < len(effects)]
-    effects[firsts[effects[firsts] == 0]] = -1  # no scope runs on into the next text
-    turns = np.flatnonzero(effects != 0)
-    is_negated = np.repeat(effects.take(turns) > 0, np.diff(turns, append=len(effects)))
-    is_negated[turns] = False
-    return is_negated
+    is_turn = np.empty(len(effects) + 1, bool)
+    is_turn[:-1] = effects
+    is_turn[tokens.bounds] = True  # no scope runs on into the next text
+    turns = is_turn.nonzero()[0]
+    is_in_scope = (effects.take(turns[:-1]) > 0).repeat(turns[1:] - turns[:-1])
+    return is_in_scope & (effects == 0)
 
 
 def opening(bounds: np.ndarray) -> np.ndarray:
     """The start mark and the first few words."""
-    return arrays.spans(bounds[:-1], np.minimum(np.diff(bounds), 1 + OPENING_WORDS))
+    return arrays.spans(bounds[:-1], np.minimum(bounds[1:] - bounds[:-1], 1 + OPENING_WORDS))
 
 
 def first_tenth(bounds: np.ndarray) -> np.ndarray:
-    lengths = np.diff(bounds)
+    lengths = bounds[1:] - bounds[:-1]
     return arrays.spans(bounds[:-1], np.minimum(lengths, lengths // 10 + LEAST_PART))
 
 
 def last_fifth(bounds: np.ndarray) -> np.ndarray:
-    lengths = np.diff(bounds)
+    lengths = bounds[1:] - bounds[:-1]
     kept = np.minimum(lengths, lengths // 5 + LEAST_PART)
     return arrays.spans(bounds[1:] - kept, kept)
 
 
-def prefix(word: str) -> list[str]:
+def prefix(word: str) -> str:
     """A stem for any language that inflects at the end, at none of a stemmer's cost."""
-    return [word[:PREFIX_LETTERS]]
+    return word[:PREFIX_LETTERS]
 
 
 def letter_grams(size: int) -> Callable[[str], list[str]]:
@@ -70,7 +70,8 @@ class Family(NamedTuple):
     sizes: tuple[int, ...] = (1,)  # how many terms a feature has; --ngrams sets this for the words
     part: Callable[[np.ndarray], np.ndarray] | None = None  # its positions, from the texts' bounds; None is all
     negated: bool | None = False  # whether it takes the negated words or the others; None is all
-    spell: Callable[[str], list[str]] | None = None  # the terms that stand for a word; None is the word itself
+    term: Callable[[str], str] = str  # what stands for a word
+    terms: Callable[[str], list[str]] | None = None  # or the several terms that do
     stride: int = 1  # the distance between a feature's terms
 
 
@@ -78,13 +79,13 @@ class Family(NamedTuple):
 # in "not good" would outweigh the few that see the "not".
 FAMILIES = {
     WORDS: Family(negated=None),
-    "char3": Family(spell=letter_grams(3)),
-    "char4": Family(spell=letter_grams(4)),
+    "char3": Family(terms=letter_grams(3)),
+    "char4": Family(terms=letter_grams(4)),
     "first": Family(part=first_tenth),
     "last": Family(sizes=(1, 2), part=last_fifth),
     NEGATED: Family(negated=True),
     "opening": Family(part=opening),
-    "prefix": Family(spell=prefix),
+    "prefix": Family(term=prefix),
     "skip": Family(sizes=(2,), stride=2),
     OWN: Family(),  # its terms come from own_features.py, not from the tokens
 }

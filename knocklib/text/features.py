@@ -15,7 +15,7 @@ from knocklib.text.encoder import Encoder
 from knocklib.text.families import NEGATED
 from knocklib.text.recipes import RECIPES, Recipe
 from knocklib.text.settings import Settings, are_plain_words
-from knocklib.text.streams import Speller, reader_for
+from knocklib.text.streams import Speller
 from knocklib.text.vocabulary import Vocabulary
 
 MOST_BYTES_OF_WORDS = 20_000_000  # an endless stream of new words must not fill the memory
@@ -71,14 +71,14 @@ class Features:
         speller = self._speller
         if speller.reader.footprint > MOST_BYTES_OF_WORDS:
             vars(self).pop("_speller", None)
-        searches = self.vocabulary.searches(speller.streams(speller.reader.tokens(texts)))
-        return self.vocabulary.matrix(searches, len(texts), counts)
+        found = speller.reader.tokens(texts)
+        speller.learn(self.vocabulary.term_numbers.of)
+        streams = speller.streams(speller.with_negation(found), speller.families)
+        return self.vocabulary.matrix(streams, len(texts), counts, {})
 
     @functools.cached_property
     def _speller(self) -> Speller:
-        families = list(self.vocabulary.levels)  # features.txt may have been edited since the settings were made
-        reader = reader_for(self.settings, self.stop_words, families)
-        return Speller(reader, self.vocabulary.term_numbers, families, NEGATED in self.settings.families)
+        return Speller(self.settings, self.stop_words, list(self.vocabulary.levels))
 
     def least_counts(self) -> np.ndarray:
         """(n,) the count that each feature needed to be chosen."""

@@ -8,8 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from knocklib.base import arrays
-from knocklib.base.arrays import Lookup
+from knocklib.base.lookup import Lookup
 from knocklib.text.streams import Stream
 
 LONGEST = 10  # longer runs of words only recognise copies
@@ -21,45 +20,24 @@ def unpacked(keys: np.ndarray, radix: int) -> tuple[np.ndarray, np.ndarray]:
     return starts, keys - starts * radix
 
 
-class Search:
-    """The n-grams of one stream, found for n = 1, 2, ... in turn."""
+def find(
+    stream: Stream, stride: int, radix: int, known: Sequence[Lookup], longer: Sequence[np.ndarray] = ()
+) -> list[np.ndarray]:
+    """For each n, the index in known[n - 1] of the n-gram that starts at each position, or -1.
 
-    def __init__(self, stream: Stream, stride: int, radix: int) -> None:
-        self.stream, self.stride, self.radix = stream, stride, radix
-        self._found: list[np.ndarray] = []
-
-    def found(self, known: Sequence[Lookup]) -> list[np.ndarray]:
-        """For each n, the index in known[n - 1] of the n-gram that starts at each position, or -1."""
-        for lookup in known[len(self._found) :]:
-            self._found.append(lookup.find(self.next_keys()))
-        return self._found
-
-    def next_keys(self) -> np.ndarray:
-        """Extend each n-gram that was found by one term. Where that makes none, the key is -1."""
-        terms, rows = self.stream
-        if not self._found:
-            return terms
-        reach = len(self._found) * self.stride
-        keys = np.multiply(self._found[-1][: len(terms[reach:])], self.radix, dtype=np.int64)
-        keys += terms[reach:]
-        keys[np.flatnonzero(rows[: len(keys)] != rows[reach:])] = -1
-        return np.maximum(keys, -1, out=keys)
+    `longer` is what an earlier call found for n = 2, 3, ..., which costs far more than n = 1.
+    """
+    found = [known[0].find(stream.terms), *longer]
+    for lookup in known[len(found) :]:
+        found.append(lookup.find(next_keys(stream, stride, radix, found)))
+    return found
 
 
-def sorted_pairs(high: np.ndarray, low: np.ndarray, high_limit: int, low_bits: int, distinct: bool) -> np.ndarray:
-    """Pack pairs as high << low_bits | low and sort them, leaving out those with a negative half."""
-    pairs: np.ndarray = high.astype(narrowest(high_limit << low_bits))
-    pairs <<= low_bits
-    pairs |= low
-    pairs = sorted_valid(pairs)
-    return arrays.without_repeats(pairs) if distinct else pairs
-
-
-def sorted_valid(keys: np.ndarray) -> np.ndarray:
-    keys.sort()
-    return keys[keys.searchsorted(keys.dtype.type(0)) :]
-
-
-def narrowest(limit: int) -> type:
-    """32-bit integers sort twice as fast."""
-    return np.int32 if limit < 1 << 31 else np.int64
+def next_keys(stream: Stream, stride: int, radix: int, found: Sequence[np.ndarray]) -> np.ndarray:
+    """Extend each of the longest n-grams that were found by one term. Where that makes none, the key is negative."""
+    terms, rows = stream
+    reach = len(found) * stride
+    keys = np.multiply(found[-1][:-stride], radix, dtype=np.int64)
+    keys += terms[reach:]
+    keys[(rows[:-reach] != rows[reach:]).nonzero()] = -1
+    return keys

@@ -1,15 +1,18 @@
 """Cut bytes into pieces and remember what each means, so that Python sees a word once, not each time it occurs."""
 
-from collections.abc import Sequence
+import functools
+import re
 from typing import NamedTuple
 
 import numpy as np
 
 from knocklib.base import arrays
+from knocklib.text.tokenisers import Tokeniser
 
 SPACE, JOINS, ALONE = 0, 1, 2  # what a byte does: ends a piece, is part of one, or is a piece by itself
-END = "\0"  # no piece holds one, as a NUL in the text counts as a space
-WIDTH = 16  # longer pieces are rare, and each is treated as new
+NUL = "\0"  # always a space, so no piece holds one
+IDEOGRAPHS, FIRST_LEAD, LEADS = "\u4000-\u9fff", 0xE4, 6  # in UTF-8, the characters whose 3 bytes start with E4 to E9
+WIDTH = 16  # bytes; longer pieces are too rare to remember
 KEEP_FIRST = (np.tri(WIDTH + 1, WIDTH, -1, np.uint8) * 255).view(np.uint64)  # row n masks all but n bytes
 MEMO_BITS = 19  # several slots for each word of a large corpus
 
@@ -18,89 +21,98 @@ class Pieces(NamedTuple):
     text: np.ndarray  # the bytes
     starts: np.ndarray  # (pieces,)
     lengths: np.ndarray  # (pieces,)
-    ids: np.ndarray  # (pieces,) index into distinct
-    distinct: np.ndarray  # one piece of each kind, or rarely more
-    heads: np.ndarray  # (distinct, 2) their first 16 bytes, as two integers
+    heads: np.ndarray  # (pieces, 2) their first 16 bytes, as two integers
 
     def decoded(self, which: np.ndarray) -> list[str]:
-        """Some of the distinct pieces."""
-        chosen = self.distinct.take(which)
-        sizes = self.lengths.take(chosen) + 1
-        gathered = self.text.take(arrays.spans(self.starts.take(chosen), sizes))
-        gathered[np.cumsum(sizes) - 1] = ord(END)
-        return gathered.tobytes().decode(errors="replace").split(END)[:-1]
-
-
-class Memo:
-    """A number for each piece. Pieces that share a slot push each other out, which costs only time."""
-
-    def __init__(self) -> None:
-        self.heads = np.zeros((1 << MEMO_BITS, 2), np.uint64)
-        self.numbers = np.zeros(1 << MEMO_BITS, np.int32)
-
-    def recall(self, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each piece's number, and the places of those that have none."""
-        slots = _slots(heads, MEMO_BITS)
-        return self.numbers.take(slots), _differing(self.heads.take(slots, axis=0), heads)
-
-    def store(self, heads: np.ndarray, numbers: np.ndarray) -> None:
-        is_whole = heads.view(np.uint8)[:, -1] == 0
-        slots, first = np.unique(_slots(heads[is_whole], MEMO_BITS), return_index=True)
-        self.heads[slots], self.numbers[slots] = heads[is_whole][first], numbers[is_whole][first]
+        sizes = self.lengths.take(which) + 1
+        gathered = self.text.take(arrays.spans(self.starts.take(which), sizes))
+        gathered[sizes.cumsum() - 1] = ord(NUL)
+        return gathered.tobytes().decode(errors="replace").split(NUL)[:-1]
 
 
 class Cutter:
-    def __init__(self, spaces: str, marks: str, tags: Sequence[str]) -> None:
-        """ASCII characters that end a piece, and those that stand alone. Tags start with `<`, and count as spaces."""
-        roles = dict.fromkeys(spaces + END, SPACE) | dict.fromkeys(marks, ALONE)
-        self.roles = bytes(roles.get(chr(byte), JOINS) for byte in range(256))
-        self.tags = [tag.encode() for tag in tags]
+    """Cuts where a tokeniser's record says: a regular expression starts sooner, and numpy runs 5 times as fast."""
+
+    def __init__(self, tokeniser: Tokeniser) -> None:
+        self.tokeniser = tokeniser
+        marks = re.escape(tokeniser.marks) + (IDEOGRAPHS if tokeniser.ideographs else "")
+        self._piece = re.compile(f"[^{re.escape(tokeniser.spaces + NUL)}{marks}]+" + (f"|[{marks}]" if marks else ""))
+
+    def cut_little(self, content: bytes) -> list[str]:
+        text = content.decode(errors="replace")
+        for tag in self.tokeniser.tags:
+            text = text.replace(tag, NUL)
+        return self._piece.findall(text)
 
     def cut(self, content: bytes) -> Pieces:
-        padded = b"".join([b"\0", content, bytes(WIDTH)])
-        text = np.frombuffer(padded, np.uint8, offset=1)
-        role = np.frombuffer(padded.translate(self.roles), np.uint8).copy()
-        if self.tags and len(brackets := np.flatnonzero(text == ord("<"))):
-            for tag in self.tags:
-                found = brackets.compress(_windows(padded, f"S{len(tag)}")[brackets] == tag)
-                role[found[:, None] + np.arange(1, 1 + len(tag))] = SPACE
-        joined = role[:-1] & role[1:] & JOINS
+        padded = b"".join([b"\0", content, bytes(WIDTH + 1 - len(content) % 2)])
+        text = np.frombuffer(padded, np.uint8)
+        role = self._roles_of_pairs.take(text.view(np.uint16), mode="wrap").view(np.uint8)
+        brackets = np.flatnonzero(text == ord("<"))
+        for tag in self.tokeniser.tags:
+            found = brackets.compress(_windows(padded, f"S{len(tag)}")[brackets] == tag.encode())
+            role[found[:, None] + np.arange(len(tag))] = SPACE
+        joined = role[:-1] & role[1:] & JOINS  # whether each byte and the next are in one piece
+        if self.tokeniser.ideographs and text.max() >= FIRST_LEAD:
+            leads = _ideographs(text)
+            joined[leads - 1] = joined[leads + 2] = False
         starts = np.flatnonzero(role[1:] > joined)
         lengths = np.flatnonzero(role[:-1] > joined) - starts
 
-        heads = _windows(padded, f"V{WIDTH}")[starts].view(np.uint64).reshape(-1, 2)
+        heads = _windows(padded, f"V{WIDTH}")[1:][starts].view(np.uint64).reshape(-1, 2)
         heads &= KEEP_FIRST.take(lengths, axis=0, mode="clip")
-        twin = _twins(heads)
-        long = np.flatnonzero(lengths >= WIDTH)
-        twin[long] = long
-        distinct = np.flatnonzero(twin == np.arange(len(twin), dtype=np.int32))
-        number = np.empty(len(twin), np.intp)
-        number[distinct] = np.arange(len(distinct))
-        return Pieces(text, starts, lengths, number.take(twin), distinct, heads.take(distinct, axis=0))
+        return Pieces(text[1:], starts, lengths, heads)
+
+    @functools.cached_property
+    def _roles_of_pairs(self) -> np.ndarray:
+        """The roles of any two bytes, which halves the look-ups. `bytes.translate` would keep other threads out."""
+        roles = np.full(256, JOINS, np.uint8)
+        roles[list((self.tokeniser.spaces + NUL).encode())] = SPACE
+        roles[list(self.tokeniser.marks.encode())] = ALONE
+        return roles.take(np.arange(1 << 16, dtype=np.uint16).view(np.uint8)).view(np.uint16)
 
 
 def _windows(padded: bytes, dtype: str) -> np.ndarray:
-    """The bytes that follow each position, as one item each, without a copy."""
-    return np.ndarray(len(padded) - 1 - WIDTH, dtype, padded, offset=1, strides=(1,))
+    """The bytes from each position on, as one item each, without a copy."""
+    return np.ndarray(len(padded) + 1 - WIDTH, dtype, padded, strides=(1,))
 
 
-def _twins(heads: np.ndarray) -> np.ndarray:
-    """For each row, the index of an equal one: the winner of its hash slot, or itself if the winner differs."""
-    bits = max(len(heads).bit_length(), 1)
-    slots = _slots(heads, bits)
-    winner = np.empty(1 << bits, np.int32)
-    winner[slots] = np.arange(len(heads), dtype=np.int32)
-    twin = winner.take(slots)
-    collided = _differing(heads.take(twin, axis=0), heads)
-    twin[collided] = collided
-    return twin
+def _ideographs(text: np.ndarray) -> np.ndarray:
+    """Where each starts. The bytes that continue a character in UTF-8 begin with the bits 10."""
+    leads = np.flatnonzero(text - np.uint8(FIRST_LEAD) < LEADS)
+    return leads.compress((text.take(leads + 1) >> 6 == 0b10) & (text.take(leads + 2) >> 6 == 0b10))
 
 
-def _slots(heads: np.ndarray, bits: int) -> np.ndarray:
+class Memo:
+    """A number for each piece. One whose slot is taken is not remembered, which costs only time.
+
+    Threads may recall while one of them stores: an entry is whole before its slot points to it, and never changes.
+    """
+
+    def __init__(self) -> None:
+        self._entry_in_slot = np.zeros(1 << MEMO_BITS, np.int32)
+        self._heads = np.zeros((1 + len(self._entry_in_slot), 2), np.uint64)  # entry 0 is like no piece
+        self._numbers = np.zeros(len(self._heads), np.int32)
+        self._entries = 1
+
+    def recall(self, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each piece's number, and the places of those that have none."""
+        entries = self._entry_in_slot.take(_slots(heads), mode="wrap").astype(np.intp)
+        differs = self._heads.take(entries, axis=0, mode="wrap") != heads
+        return self._numbers.take(entries, mode="wrap"), np.flatnonzero(differs.view(np.uint16) != 0)
+
+    def store(self, heads: np.ndarray, numbers: np.ndarray) -> None:
+        slots = _slots(heads)
+        is_whole = heads.view(np.uint8)[:, -1] == 0
+        new = np.flatnonzero(is_whole & (self._entry_in_slot.take(slots) == 0))
+        slots, first = np.unique(slots.take(new), return_index=True)  # an earlier piece is likely a commoner one
+        new, entries = new.take(first), np.arange(self._entries, self._entries + len(first))
+        self._heads[entries], self._numbers[entries] = heads.take(new, axis=0), numbers.take(new)
+        self._entry_in_slot[slots] = entries
+        self._entries += len(entries)
+
+
+def _slots(heads: np.ndarray) -> np.ndarray:
     mixed = heads[:, 1] * arrays.SCRAMBLE
     mixed ^= heads[:, 0]
-    return arrays.hash_slots(mixed, bits)
-
-
-def _differing(some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.flatnonzero((some != others).view(np.uint16) != 0)
+    return arrays.hash_slots(mixed, MEMO_BITS)

@@ -3,8 +3,8 @@
 import hashlib
 import json
 
-from knocklib.text import streams
 from knocklib.text.settings import Settings
+from knocklib.text.streams import Speller
 
 # A little of everything that a tokeniser or an own feature may care about, in characters that every version of
 # Unicode treats alike. A change here makes every saved model seem out of date.
@@ -25,10 +25,9 @@ PROBES = (
 
 def digest(settings: Settings, stop_words: frozenset[str]) -> str:
     """Of the terms that each family sees in each probe."""
-    reader = streams.reader_for(settings, stop_words, settings.families)
-    tokens = reader.tokens([probe.encode() for probe in PROBES])
-    speller = streams.speller_of_all(reader, settings.families)
-    found = hashlib.sha256(json.dumps(speller.numbers.terms).encode())
-    for stream in speller.streams(tokens).values():
+    speller = Speller(settings, stop_words, settings.families)
+    tokens = speller.reader.tokens([probe.encode() for probe in PROBES])
+    found = hashlib.sha256(json.dumps(speller.learn_all()).encode())
+    for stream in speller.streams(speller.with_negation(tokens), settings.families).values():
         found.update(stream.terms.astype("<i4").tobytes() + stream.rows.astype("<i4").tobytes())
     return found.hexdigest()

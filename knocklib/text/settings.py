@@ -14,7 +14,7 @@ from knocklib.text.recipes import RECIPES
 
 Flags = dict[str, str | int | bool]  # step 72's parameters by name, as its Params and JSON both hold them
 
-PLAIN_WORD = re.compile(rf"\D{{1,{LONGEST_WORD}}}")
+DIGIT = re.compile(r"\d")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,11 @@ class Settings:
 
 def are_plain_words(terms: list[str]) -> np.ndarray:
     """Whether each has no digit, and is too short to be a phrase in some script that is written without spaces."""
-    return np.fromiter(map(bool, map(PLAIN_WORD.fullmatch, terms)), bool, len(terms))
+    lengths = np.fromiter(map(len, terms), np.int64, len(terms))
+    digits = [digit.start() for digit in DIGIT.finditer("".join(terms))]
+    is_plain = lengths <= LONGEST_WORD
+    is_plain[lengths.cumsum().searchsorted(digits, "right")] = False
+    return is_plain
 
 
 def families_in(listed: str) -> tuple[str, ...]:

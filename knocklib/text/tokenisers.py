@@ -2,7 +2,7 @@
 
 What a tokeniser is given is a *piece* of a text, never a whole one: its record below says where texts are cut, and it
 sees each distinct piece once, which is what makes it quick. So "Don't stop!" reaches `unicode_words` as "Don't",
-"stop" and "!". To be given whole texts, leave `spaces` and `marks` out of the record.
+"stop" and "!". To be given whole texts, cut nowhere: `UNICODE = Tokeniser(unicode_words)`.
 """
 
 import functools
@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 UNSPACED_SCRIPTS = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
+OTHER_APOSTROPHE = re.compile("[’‘´ʼ]")
 LOOSE_APOSTROPHE = re.compile(r"'(?:(?![^\s'])|(?<![^\s']'))")  # one that does not stand between two letters
 LECTURE_MARK = re.compile(f"([{re.escape(string.punctuation)}“”¨«»®´·º½¾¿¡§£₤‘’])")
 LINE_BREAK_TAGS = ("<br />", "<br/>", "<br>", "<BR />", "<BR/>", "<BR>")
@@ -24,12 +25,14 @@ class Tokeniser(NamedTuple):
     spaces: str = ""  # ASCII characters that end a piece
     marks: str = ""  # ASCII characters that are a piece by themselves
     tags: tuple[str, ...] = ()  # HTML tags that count as a space
+    ideographs: bool = False  # whether each Chinese character is a piece by itself
 
 
 def unicode_words(text: str) -> list[str]:
     """Case-folded words with their inner apostrophes; each punctuation mark, emoji and CJK character alone."""
-    text = text.replace("’", "'").replace("‘", "'").replace("´", "'").replace("ʼ", "'")
-    text = unicodedata.normalize("NFKC", text).casefold()
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", OTHER_APOSTROPHE.sub("'", text))
+    text = text.casefold()
     if text.isascii() and text.isalnum():  # most pieces are one plain word
         return [text]
     return LOOSE_APOSTROPHE.sub(" ' ", text.translate(_SPACING)).split()
@@ -45,7 +48,9 @@ def tutorial_words(text: str) -> list[str]:
     return [word.strip() for word in text.split(" ") if word.strip()]
 
 
-UNICODE = Tokeniser(unicode_words, spaces=" \t", marks=string.punctuation.replace("'", ""), tags=LINE_BREAK_TAGS)
+UNICODE = Tokeniser(
+    unicode_words, spaces=" \t", marks=string.punctuation.replace("'", ""), tags=LINE_BREAK_TAGS, ideographs=True
+)
 LECTURE = Tokeniser(lecture_words, spaces=string.whitespace, marks=string.punctuation)
 TUTORIAL = Tokeniser(tutorial_words, spaces=" \t")
 

@@ -1,11 +1,9 @@
 """Run a recipe's tokeniser over blocks of texts, and give each word a number. Training and prediction both do this."""
 
-import itertools
 import json
 import re
 import threading
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +11,13 @@ import numpy as np
 from knocklib.base import arrays
 from knocklib.base.messages import KnockError
 from knocklib.text import escapes, own_features, pieces, tokenisers
+from knocklib.text.numbering import Item, Numbering, flattened
 from knocklib.text.recipes import END_MARK, START_MARK, Recipe
 
 BLOCK_BYTES = 500_000  # texts are handled a block at a time, so that the arrays stay in the CPU's cache
 ROW_BITS = 13  # a block has at most 2^13 different texts
+LITTLE = 1000  # bytes; fewer are read sooner by Python alone
+NO_WORD = -1  # the number of a piece that holds none, such as a stop word
 BYTES_PER_WORD = 150  # what Python spends on a short string and its place in a dict
 
 CR, LF, AMPERSAND, BACKSLASH = b"\r\n&\\"
@@ -30,6 +31,12 @@ class Tokens(NamedTuple):
     ids: np.ndarray  # (tokens,) index into the reader's words
     bounds: np.ndarray  # (texts + 1,) text i is ids[bounds[i]:bounds[i + 1]]
     own: "Tokens | None" = None  # the names that `own_features` gave the same texts
+    is_negated: np.ndarray | None = None  # (tokens,) if negation matters
+
+    def rows(self) -> np.ndarray:
+        """(tokens,) the text that each belongs to."""
+        texts = np.arange(len(self.bounds) - 1, dtype=np.int16 if len(self.bounds) < 1 << 15 else np.int32)
+        return texts.repeat(self.bounds[1:] - self.bounds[:-1])
 
 
 def in_blocks(texts: Sequence[bytes]) -> list[Sequence[bytes]]:
@@ -53,21 +60,18 @@ class Reader:
         self.recipe, self.stop_words, self.unescape, self.with_own = recipe, stop_words, unescape, with_own
         self.words: list[str] = []
         self.footprint = 0  # roughly, the bytes that they take
-        self._number: dict[str, int] = defaultdict(itertools.count().__next__)
-        self._memo, self._lock = pieces.Memo(), threading.Lock()
-        _, spaces, marks, tags = recipe.tokeniser
-        self._cutter = pieces.Cutter(spaces + "\r\n", marks + ("\r\n" if recipe.marks_ends else ""), tags)
+        self._numbering, self._lock = Numbering(), threading.Lock()
+        tokeniser = recipe.tokeniser._replace(spaces=recipe.tokeniser.spaces + "\r\n")
+        if recipe.marks_ends:
+            tokeniser = tokeniser._replace(marks=tokeniser.marks + "\r\n")
+        self._cutter, self._memo = pieces.Cutter(tokeniser), pieces.Memo()
 
     def tokens(self, texts: Sequence[bytes]) -> Tokens:
         """One block of texts. Bytes that are not UTF-8 are read as U+FFFD."""
         texts = list(map(self._cleaned, texts))
-        ids, bounds = self._word_numbers(texts)
-        if not self.with_own:
-            return Tokens(ids, bounds)
-        names = [_own_terms(text.decode(errors="replace")) for text in texts]
-        with self._lock:
-            own_ids, own_sizes = self._numbered(names)
-        return Tokens(ids, bounds, Tokens(own_ids, arrays.offsets(own_sizes)))
+        sizes = list(map(len, texts))
+        ids, bounds = self._numbered(self._words_of_text, texts) if sum(sizes) < LITTLE else self._in_bulk(texts, sizes)
+        return Tokens(ids, bounds, Tokens(*self._numbered(_own_terms, texts)) if self.with_own else None)
 
     def _cleaned(self, text: bytes) -> bytes:
         if self.unescape and (AMPERSAND in text or BACKSLASH in text):
@@ -76,53 +80,61 @@ class Reader:
             text = text.replace(b"\r\n", b" ").replace(b"\r", b" ").replace(b"\n", b" ")
         return text
 
-    def _word_numbers(self, texts: Sequence[bytes]) -> tuple[np.ndarray, np.ndarray]:
-        cut = self._cutter.cut(b"\r" + b"\n\r".join(texts) + b"\n")
-        with self._lock:
-            first_words, new = self._memo.recall(cut.heads)
-            numbers, sizes = self._numbered(self._words_of(cut.decoded(new)))
-            starts = arrays.offsets(sizes)[:-1]
-            is_simple = sizes == 1
-            simple = new.compress(is_simple)
-            first_words[simple] = numbers.take(starts.compress(is_simple))
-            self._memo.store(cut.heads.take(simple, axis=0), first_words.take(simple))
+    def _words_of_text(self, text: bytes) -> list[str]:
+        return [word for piece in self._cutter.cut_little(b"\r" + text + b"\n") for word in self._words_of(piece)]
 
-        # Nearly every piece is one token. The others, which hold none or several, are put right afterwards.
-        size_of, start_of = np.ones(len(first_words), np.int32), np.zeros(len(first_words), np.int64)
-        size_of[new], start_of[new] = sizes, starts
-        ids, lengths = first_words.take(cut.ids), size_of.take(cut.ids)
-        bounds = cut.starts.searchsorted(arrays.offsets(sizes_of(texts) + len(b"\r\n")))
-        if len(odd := np.flatnonzero(lengths != 1)):
-            places, odd_lengths = arrays.offsets(lengths), lengths.take(odd)
-            ids, bounds = np.repeat(ids, lengths), places.take(bounds)
-            sources = arrays.spans(start_of.take(cut.ids.take(odd)), odd_lengths)
-            ids[arrays.spans(places.take(odd), odd_lengths)] = numbers.take(sources)
+    def _words_of(self, piece: str) -> list[str]:
+        words = MARK_OF_PIECE.get(piece) or self.recipe.tokeniser.words(piece)
+        if self.stop_words:
+            words = [word for word in words if word.lower() not in self.stop_words]
+        if self.recipe.stems:
+            words = list(map(tokenisers.stem, words))
+        if len(words) == 1 and words[0].isalnum():
+            return words
+        return [SEPARATOR.sub("_", word) for word in words if word]  # an edited tokeniser may give anything
+
+    def _numbered(self, words_of: Callable[[Item], list[str]], items: list[Item]) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of each item's words, end to end, and their bounds."""
+        words, bounds = flattened(words_of, items)
+        with self._lock:
+            numbers = self._numbering.of(words)
+            new = self._numbering.strings(len(self.words))
+            self.words += new
+            self.footprint += BYTES_PER_WORD * len(new) + sum(map(len, new))
+        return numbers, bounds
+
+    def _in_bulk(self, texts: list[bytes], sizes: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """What `_words_of_text` would give, with Python's time spent only on pieces that the memo does not know."""
+        cut = self._cutter.cut(b"\r%b\n" % b"\n\r".join(texts))
+        bounds = cut.starts.searchsorted(arrays.offsets(np.array(sizes) + len(b"\r\n")))
+        ids, unknown = self._memo.recall(cut.heads)
+
+        distinct = Numbering()
+        kind = distinct.of(cut.decoded(unknown))  # of each unknown piece
+        numbers, starts = self._numbered(self._words_of, distinct.strings())
+        counts = np.diff(starts)
+        first_word = np.where(counts > 0, np.append(numbers, np.int32(0)).take(starts[:-1]), NO_WORD)
+        ids[unknown] = first_word.take(kind)
+        example = np.empty(len(counts), np.intp)
+        example[kind] = unknown
+        with self._lock:
+            self._memo.store(cut.heads.take(example[counts <= 1], axis=0), first_word[counts <= 1])
+
+        # Nearly every piece is one word. The others, which hold several or none, are put right here.
+        if len(several := np.flatnonzero(counts.take(kind) > 1)):
+            places, kind = unknown.take(several), kind.take(several)
+            more = counts.take(kind) - 1
+            ids = np.insert(ids, places.repeat(more) + 1, numbers.take(arrays.spans(starts.take(kind) + 1, more)))
+            bounds += arrays.offsets(more).take(places.searchsorted(bounds))
+        if ids.min(initial=0) == NO_WORD:
+            kept = np.flatnonzero(ids != NO_WORD)
+            ids, bounds = ids.take(kept), kept.searchsorted(bounds)
         return ids, bounds
 
-    def _words_of(self, some_pieces: list[str]) -> list[list[str]]:
-        split = self.recipe.tokeniser.words
-        found = [MARK_OF_PIECE.get(piece) or split(piece) for piece in some_pieces]
-        if self.stop_words:
-            found = [[word for word in words if word.lower() not in self.stop_words] for words in found]
-        if self.recipe.stems:
-            found = [list(map(tokenisers.stem, words)) for words in found]
-        flat = list(itertools.chain.from_iterable(found))
-        if not all(flat) or SEPARATOR.search("".join(flat)):  # an edited tokeniser may give anything
-            found = [[SEPARATOR.sub("_", word) for word in words if word] for words in found]
-        return found
 
-    def _numbered(self, lists: list[list[str]]) -> tuple[np.ndarray, np.ndarray]:
-        """The words' numbers, end to end, and how many each list has."""
-        numbers = np.array(list(map(self._number.__getitem__, itertools.chain.from_iterable(lists))), np.int32)
-        new_words = list(itertools.islice(reversed(self._number), len(self._number) - len(self.words)))
-        self.words += reversed(new_words)
-        self.footprint += BYTES_PER_WORD * len(new_words) + sum(map(len, new_words))
-        return numbers, np.fromiter(map(len, lists), np.int64, len(lists))
-
-
-def _own_terms(text: str) -> list[str]:
+def _own_terms(text: bytes) -> list[str]:
     """A text's own features, with each name that a line of features.txt could not hold quoted as in JSON."""
-    found = own_features.own_features(text)
+    found = own_features.own_features(text.decode(errors="replace"))
     if not (isinstance(found, list | tuple | set) and all(isinstance(name, str) for name in found)):
         raise KnockError(f"own_features in {own_features.__file__} must return a list of strings, not {found!r:.60}")
     return sorted(name if _is_plain_name(name) else json.dumps(name) for name in found)

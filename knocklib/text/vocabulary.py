@@ -4,19 +4,19 @@ import functools
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from knocklib.base import arrays, parallel
-from knocklib.base.arrays import Lookup
+from knocklib.base.lookup import Lookup
 from knocklib.base.sparse import Matrix
 from knocklib.text import ngrams
 from knocklib.text.families import FAMILIES, OWN, WORDS
-from knocklib.text.ngrams import Search
-from knocklib.text.streams import Stream, TermNumbers
+from knocklib.text.numbering import TermNumbers
+from knocklib.text.streams import Stream
 
 NAMES_PER_BLOCK = 30_000  # so that the letters of a block's names stay in the CPU's cache
 OWN_NAME = re.compile(f"(?<=^{OWN}\t).*", re.MULTILINE)  # unlike a word, it may hold spaces
@@ -64,27 +64,35 @@ class Vocabulary:
         """Pickle and deepcopy leave behind the tables that are built on use."""
         return Vocabulary, (self.terms, self.levels)
 
-    def searches(self, streams: dict[str, Stream]) -> dict[str, Search]:
-        return {family: Search(stream, FAMILIES[family].stride, self.radix) for family, stream in streams.items()}
+    def matrix(
+        self, streams: dict[str, Stream], texts: int, counts: bool, longer: Mapping[str, list[np.ndarray]]
+    ) -> Matrix:
+        """Which features each text of a block holds; with `counts`, once for each occurrence.
 
-    def matrix(self, searches: dict[str, Search], texts: int, counts: bool) -> Matrix:
-        """Which features each text of a block holds; with `counts`, once for each occurrence."""
-        rows, columns = [np.empty(0, np.int16)], [np.empty(0, np.int32)]
-        for family in self.levels:
-            search = searches[family]
-            for column_of, indices in zip(self._columns[family], search.found(self.lookups[family]), strict=True):
+        `longer` is what `ngrams.find` has already found for some of the families.
+        """
+        rows, columns = [], []
+        for family, stream in streams.items():
+            found = ngrams.find(
+                stream, FAMILIES[family].stride, self.radix, self.lookups[family], longer.get(family, ())
+            )
+            for column_of, indices in zip(self._columns[family], found, strict=True):
                 if column_of is not None:
-                    columns.append(column_of(indices))
-                    rows.append(search.stream.rows[: len(indices)])
+                    columns.append(column_of.take(indices))
+                    rows.append(stream.rows[: len(indices)])
         bits = self.size.bit_length()
-        entries = ngrams.sorted_pairs(np.concatenate(rows), np.concatenate(columns), texts, bits, distinct=not counts)
+        entries = arrays.sorted_pairs(np.concatenate(rows), np.concatenate(columns), texts, bits, distinct=not counts)
         bounds = entries.searchsorted(np.arange(texts + 1, dtype=entries.dtype) << bits)
         entries &= (1 << bits) - 1
         return Matrix(bounds, entries.astype(np.int32, copy=False), self.size)
 
     @functools.cached_property
-    def _columns(self) -> dict[str, list[Callable[[np.ndarray], np.ndarray] | None]]:
-        return {family: list(map(_column_finder, levels)) for family, levels in self.levels.items()}
+    def _columns(self) -> dict[str, list[np.ndarray | None]]:
+        """Each level's columns, with a last -1 for the index -1; or None if it holds no feature."""
+        return {
+            family: [np.append(columns, np.int32(-1)) if (columns >= 0).any() else None for _, columns in levels]
+            for family, levels in self.levels.items()
+        }
 
     def family_of_columns(self) -> np.ndarray:
         """(n,) each feature's family, as an index into `levels`."""
@@ -189,16 +197,6 @@ class Vocabulary:
                     their_index = Lookup(theirs.keys).find(keys).astype(np.int64)
                 columns[ours.columns] = np.append(theirs.columns, np.int32(-1)).take(their_index)
         return columns[:-1]
-
-
-def _column_finder(level: Level) -> Callable[[np.ndarray], np.ndarray] | None:
-    """The function from indices in a level to columns, with -1 for -1. None if the level holds no feature."""
-    if level.columns.max(initial=-1) < 0:
-        return None
-    first = int(level.columns[0])
-    if first >= 0 and (np.diff(level.columns) == 1).all():  # the usual case needs no table
-        return lambda indices: (indices + first) | (indices >> 31)
-    return np.append(level.columns, np.int32(-1)).take
 
 
 def _is_identity(indices: np.ndarray) -> bool:

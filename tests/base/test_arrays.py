@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up import dense
 
-from knocklib.base import arrays, sparse
+from knocklib.base import arrays, lookup, sparse
 from knocklib.training import bayes
 
 WIDTH = 9
@@ -38,7 +38,7 @@ def test_lookup_is_a_dict(limit, asked):
     keys = np.unique(random.integers(0, limit, 5000))
     wanted = np.concatenate([random.choice(keys, asked), random.integers(-5, limit + 5, asked), [-1]])
     index = {key: i for i, key in enumerate(keys.tolist())}
-    assert arrays.Lookup(keys).find(wanted).tolist() == [index.get(key, -1) for key in wanted.tolist()]
+    assert lookup.Lookup(keys).find(wanted).tolist() == [index.get(key, -1) for key in wanted.tolist()]
 
 
 @given(ROWS, st.integers(1, 4), st.booleans())

@@ -28,10 +28,16 @@ ANY = st.text(st.characters(codec="utf-8", exclude_characters="Σ") | st.sampled
 
 
 def tokenised(texts, recipe="best", stop_words=frozenset()):
-    reader = tokens.Reader(recipes.RECIPES[recipe], stop_words, unescape=False, with_own=False)
-    reader.tokens([text.encode() for text in texts[::2]])  # so that some pieces are remembered
-    found = reader.tokens([text.encode() for text in texts])
-    return [[reader.words[i] for i in ids] for ids in np.split(found.ids, found.bounds[1:-1])]
+    """Each text's words, which must be the same whether they are read in bulk or by Python alone."""
+    texts = [text if isinstance(text, bytes) else text.encode() for text in texts]
+    reader, answers = tokens.Reader(recipes.RECIPES[recipe], stop_words, unescape=False, with_own=False), []
+    for little in (0, 10**9):
+        with mock.patch.object(tokens, "LITTLE", little):
+            reader.tokens(texts[::2])  # so that some pieces are remembered
+            found = reader.tokens(texts)
+        answers.append([[reader.words[i] for i in ids] for ids in np.split(found.ids, found.bounds[1:-1])])
+    assert answers[0] == answers[1]
+    return answers[0]
 
 
 @given(st.lists(PLAIN | ANY, min_size=1, max_size=8), RECIPES, st.sampled_from([frozenset(), frozenset(["the"])]))
