@@ -60,15 +60,6 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
-def write_pair(path: Path, content: bytes, companion: Path, companion_content: bytes) -> None:
-    """Replace a file and the one that describes it. A kill may leave the companion missing, but never wrong."""
-    with contextlib.ExitStack() as lock, staged(companion) as new_companion, staged(path) as new:
-        new.write_bytes(content)
-        new_companion.write_bytes(companion_content)
-        lock.enter_context(locked(path.parent))
-        companion.unlink(missing_ok=True)
-
-
 def _remove_abandoned(target: Path) -> None:
     """A run that was killed outright could not remove its own temporary file."""
     for other in target.parent.glob(".*.tmp"):
