@@ -101,6 +101,8 @@ lint: $(VENV)/.extra-dev
 
 bench: $(VENV)/.extra-bench
 	$(PYTHON) -m benchmarks.accuracy
+	$(PYTHON) -m benchmarks.shapes
+	$(PYTHON) -m benchmarks.several_labels
 	$(PYTHON) -m benchmarks.speed
 
 include tabular/Makefile.inc

@@ -14,6 +14,8 @@ ROOT = Path(__file__).resolve().parent.parent
 WORK = Path("data-bench")  # prepared corpora stay here between runs
 SIDES = ("ours", "peers")
 SLOW_SECONDS = 8  # a run this long is steady enough, and too dear, to repeat
+# pip compiled the peers as it installed them. Our scripts must be allowed to keep their bytecode too.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 # A child's peak memory starts from its parent's, so a small go-between starts it, and reports on it.
 GO_BETWEEN = """
@@ -36,7 +38,7 @@ def measured(*args: object, stdin: Path | None = None, statuses: Sequence[int] =
     """Run Python with these arguments from the project's root."""
     command = [sys.executable, "-c", GO_BETWEEN, sys.executable, *map(str, args)]
     with open(stdin or os.devnull, "rb") as source:
-        done = subprocess.run(command, stdin=source, capture_output=True, text=True, cwd=ROOT)
+        done = subprocess.run(command, stdin=source, capture_output=True, text=True, cwd=ROOT, env=ENVIRONMENT)
     if done.returncode not in statuses:
         raise KnockError(f"{' '.join(map(str, args))} failed: {done.stderr.strip()[-300:]}")
     return Cost(*map(float, done.stdout.split()))

@@ -9,16 +9,19 @@ holiday, with 5% noise: no forecast can score an RMSPE much below 0.05.
 Example: python tabular/sales0_sample.py --stores 50
 """
 
-import datetime
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
 
 from knocklib.base.messages import printable
 from knocklib.cli import Checked, param, run_step, show_settings

@@ -7,14 +7,17 @@ Writes  joined.csv: the rows of train.csv, then those of test.csv with blank Sal
 Example: python tabular/sales1_join.py ~/rossmann
 """
 
-import functools
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from knocklib.base.messages import KnockError, printable
 from knocklib.cli import Checked, param, run_step, show_settings

@@ -9,16 +9,19 @@ No feature is made from the target's values, so none can leak the answer.
 Example: python tabular/sales2_features.py --input visits.csv --date day --group site --target visits --events offer
 """
 
-import functools
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
 
 from knocklib.base.messages import KnockError, note, printable
 from knocklib.cli import Checked, param, run_step, show_settings

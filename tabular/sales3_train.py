@@ -9,23 +9,26 @@ cannot count days of 0, and WAPE, which does. For a real forecast, train again o
 Example: python tabular/sales3_train.py --epochs 5 --hidden 256 --hidden 128
 """
 
+import sys
+from pathlib import Path
+
+if not __package__:  # run as a file: the project's root is not on the path yet
+    sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
 import dataclasses
 import itertools
 import os
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 # Each network gets one thread, so its sums run in one order on any number of cores. numpy reads these as it loads.
 os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
 
 import numpy as np
-
-if not __package__:  # run as a file: the project's root is not on the path yet
-    sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from knocklib.base.messages import KnockError, note, progress
 from knocklib.cli import Checked, param, run_step, show_settings, with_defaults

@@ -8,14 +8,17 @@ Example: python tabular/sales4_predict.py --neighbours DayOfWeek
 """
 
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
 
 if not __package__:  # run as a file: the project's root is not on the path yet
     sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
 
 from knocklib.base.messages import KnockError, note, printable
 from knocklib.base.spreadsheets import defused
