@@ -3,6 +3,7 @@
 Pythons that are too old must be able to read this file, so that it can tell them so.
 """
 
+import atexit
 import gc
 import os
 import signal
@@ -32,6 +33,7 @@ def finish() -> None:
     if _is_starting:
         _is_starting = False
         gc.freeze()  # spares searching the modules for garbage, which takes longest at the exit
+        atexit.register(gc.freeze)  # likewise for an extra that is imported later, such as torch
         gc.enable()
         if signal.getsignal(signal.SIGINT) is signal.SIG_DFL:
             signal.signal(signal.SIGINT, signal.default_int_handler)

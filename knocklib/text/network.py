@@ -2,8 +2,10 @@
 
 import contextlib
 import functools
+import gc
 import importlib.util
 import itertools
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from knocklib.base import files
-from knocklib.base.messages import KnockError, printable
+from knocklib.base.messages import KnockError
 
 WEIGHTS = "model.safetensors"  # numbers alone; the other usual form is a pickle, which can run code
 DOWNLOADED = [WEIGHTS, "*.json", "*.txt", "*.model"]  # the weights, the settings and the tokeniser
@@ -20,6 +22,7 @@ PROMPT = "query: "  # the e5 encoders were trained with this before each text, a
 LAYERS = 2  # the last layer is specialised for search, and the one before it knows more of grammar and tone
 LONGEST_WINDOW = 512  # tokens; attention costs the square of this
 TOKENS_IN_A_BATCH = 2048  # enough to keep a CPU's multipliers busy, and few enough to stay in its cache
+KEPT_KERNELS = 32  # torch compiles some for each shape of batch; its usual 1,024 take 600 MB and save no time
 
 
 def located(name: str, revision: str | None = None) -> Path:
@@ -28,7 +31,7 @@ def located(name: str, revision: str | None = None) -> Path:
         raise KnockError("recipe pretrained needs an extra; in the project's folder, run: pip install '.[pretrained]'")
     folder = Path(name) if Path(name).is_absolute() else _from_the_hub(name, revision)
     if not (folder / WEIGHTS).is_file():
-        raise KnockError(f"the encoder {printable(name)} has no {WEIGHTS}; pickled weights are never loaded")
+        raise KnockError(f"the encoder {name} has no {WEIGHTS}; pickled weights are never loaded")
     return folder
 
 
@@ -54,10 +57,10 @@ def _from_the_hub(name: str, revision: str | None) -> Path:
         with _quietly():
             return Path(snapshot())
     except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError, errors.HFValidationError):
-        raise KnockError(f"the encoder {printable(name)} is neither a folder nor on the model hub; check it") from None
+        raise KnockError(f"the encoder {name} is neither a folder nor on the model hub; check it") from None
     except Exception:  # a network fails in many ways, and a mirror of the hub refuses unknown names in its own
         raise KnockError(
-            f"cannot download the encoder {printable(name)}; check its name and the network, "
+            f"cannot download the encoder {name}; check its name and the network, "
             "or use a copy in a folder (see docs/pretrained.md)"
         ) from None
 
@@ -75,15 +78,27 @@ def _quietly() -> Iterator[None]:
         logging.disable(before)
 
 
+@contextlib.contextmanager
+def _without_collecting_garbage() -> Iterator[None]:
+    """The libraries' imports make a million objects and no garbage; searching them would take seconds."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Network:
     """A transformer in memory, on a GPU if sentence-transformers finds one."""
 
     def __init__(self, folder: Path) -> None:
         try:
-            with _quietly():
+            with _quietly(), _without_collecting_garbage():
                 self.model = _loaded(folder)
         except Exception as error:  # the folder may hold anything
-            reason = printable(str(error).strip().partition("\n")[0])
+            reason = str(error).strip().partition("\n")[0]
             raise KnockError(f"cannot load the encoder in {folder}; choose another ({reason})") from None
         self.one_at_a_time = threading.Lock()  # a tokeniser is not thread-safe
 
@@ -119,6 +134,8 @@ class Network:
 
 def _loaded(folder: Path) -> Any:
     """Built from its parts, so that the folder cannot name code to run, nor other weights than WEIGHTS."""
+    for variable in ("LRU_CACHE_CAPACITY", "ONEDNN_PRIMITIVE_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, str(KEPT_KERNELS))
     import torch
     from sentence_transformers import SentenceTransformer
     from sentence_transformers.base.modules import Transformer
