@@ -1,32 +1,33 @@
 """Step 70: turn labelled texts into one shuffled file of `LABEL text` lines.
 
 Reads   the bundled sample; `polarity` or `imdb`, downloaded once; or your own files, folders and archives:
-        CSV, TSV, JSON, fastText or `LABEL text` lines, a folder or a file per class (see docs/input.md)
+        CSV, JSON, Parquet, Excel, fastText or `LABEL text` lines, a folder or a file per class (see docs/input.md)
 Writes  sentiment.txt, and test.txt if there is a test half
 
     python knock70_build_data.py reviews.csv --map 1-2=bad --map 4-5=good --drop 3 --test-fraction 0.2
 """
 
-import itertools
-import re
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from decimal import Decimal
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from knocklib import cli
+from knocklib.base import files
 from knocklib.base.messages import KnockError, note, printable, progress
 from knocklib.cli import Checked, param
 from knocklib.formats import corpus, folder, labels
 from knocklib.formats.corpus import Corpus
 from knocklib.formats.tasks import Task
-from knocklib.sources import download, examples, layout, streams
-from knocklib.sources.layout import Group
-from knocklib.sources.tables import ASCII_SPACE, Options
+from knocklib.sources import download, halves, layout, streams
+from knocklib.sources.columns import NoLabels
+from knocklib.sources.halves import Half, Relabelling
+from knocklib.sources.layout import Group, Split
+from knocklib.sources.table import Options
 from knocklib.training import near_copies
 
 
@@ -44,8 +45,10 @@ class Params(Checked):
     encoding: str | None = param(None, "encoding of the sources, if it is not UTF-8", metavar="E")
     separator: str | None = param(None, "what parts the columns, such as @ or tab; space for `LABEL text`", metavar="S")
     header: bool | None = param(None, "whether a table's first row names its columns (default: found out)")
+    sheet: str | None = param(None, "which sheet of a workbook, or which table of a JSON object", metavar="S")
     text_column: tuple[str, ...] = param((), "by name, or by number from 1; repeat it to join several", metavar="C")
-    label_column: str | None = param(None, "by name, or by number from 1", metavar="C")
+    label_column: tuple[str, ...] = param((), "likewise; repeat it for columns of 0 and 1, one a label", metavar="C")
+    label_separator: str | None = param(None, "what parts several labels in one cell; none for nothing", metavar="S")
     coarse: bool = param(False, "cut each label at its first colon: TREC's NUM:date becomes NUM")
     map: tuple[str, ...] = param((), "rename or merge labels, as in 1,2=bad or 4-5=good; repeatable", metavar="OLD=NEW")
     drop: tuple[str, ...] = param((), "leave out the rows with these labels; repeatable", metavar="LABELS")
@@ -57,149 +60,7 @@ class Params(Checked):
 
 SAMPLE = Path(corpus.__file__).parent.with_name("sample.txt")
 OUTPUT_NAMES = ("sentiment.txt", "test.txt", "sentiment.json")
-MOVIE_LABELS: dict[object, str] = {"pos": "+1", "neg": "-1"}
-TOTALS = ("total", "totals", "grand total", "sum")
 WIDEST_LABEL = 50  # in the report; a longer one pushes only its own line
-NUMBER_RANGE = re.compile(r"\s*([-+]?\d+(?:\.\d+)?)-([-+]?\d+(?:\.\d+)?)\s*")
-
-Written = str | tuple[str, ...]  # a row's label as the source has it, or its several labels
-LabelSet = tuple[str, ...]
-
-
-# Labelling
-
-
-@dataclass
-class Rule:
-    """One --map or --drop."""
-
-    flag: str
-    old: str  # a label, or labels and ranges of numbers between commas
-    new: str | None
-    is_used: bool = False
-
-    def covers(self, label: str) -> bool:
-        key, number = labels.class_of(label), labels.number_in(label)
-        for part in [self.old, *self.old.split(",")]:
-            span = NUMBER_RANGE.fullmatch(part)
-            is_inside = span and number is not None and Decimal(span[1]) <= number <= Decimal(span[2])
-            if is_inside or labels.class_of(part) == key:
-                return True
-        return False
-
-
-def rules_of(params: Params) -> list[Rule]:
-    rules = [Rule(f"--drop {old}", old, None) for old in params.drop]
-    for mapping in params.map:
-        old, _, new = mapping.rpartition("=")
-        if not old.strip() or not new.strip():
-            raise KnockError(f"--map {mapping} must have the form OLD=NEW, as in --map 1,2=bad")
-        rules.append(Rule(f"--map {mapping}", old, examples.tidy_label(new, "--map")))
-    return rules
-
-
-def relabelled(label: str, rules: list[Rule]) -> str | None:
-    """The first rule that covers a label decides. None drops the row."""
-    for rule in rules:
-        if rule.covers(label):
-            rule.is_used = True
-            return rule.new
-    return label
-
-
-def labels_of(written: Written, where: str, rules: list[Rule], coarse: bool) -> LabelSet | str:
-    """A row's labels, or else the reason to skip it. A text with a list of labels stays, even with none left."""
-    tidy = [examples.tidy_label(label, where) for label in ([written] if isinstance(written, str) else written)]
-    if coarse:
-        tidy = [label.partition(":")[0].strip() for label in tidy]
-    kept = tuple(filter(None, [relabelled(label, rules) for label in tidy if label]))
-    if isinstance(written, str) and not kept:
-        return "dropped by --drop" if tidy[0] else "with no label"
-    return kept
-
-
-@dataclass
-class Half:
-    """The rows read for training, or for testing."""
-
-    texts: dict[LabelSet, list[bytes]] = field(default_factory=lambda: defaultdict(list))  # in UTF-8
-    has_lists: bool = False  # of labels, in any row
-    first_line: dict[str, str] = field(default_factory=dict)  # of each label
-    skipped: Counter[str] = field(default_factory=Counter)  # by reason
-    first_skipped: dict[str, str] = field(default_factory=dict)
-
-    def counts(self) -> dict[str, int]:
-        counts: Counter[str] = Counter()
-        for label_set, texts in self.texts.items():
-            counts.update(dict.fromkeys(label_set, len(texts)))
-        return counts
-
-    def skip(self, reason: str, name: str, number: int) -> None:
-        self.skipped[reason] += 1
-        self.first_skipped.setdefault(reason, f"{name}, line {number}")
-
-
-def read_group(group: Group, half: Half, rules: list[Rule], params: Params) -> None:
-    options = Options(params.encoding, params.separator, params.header, params.text_column, params.label_column)
-    signs = MOVIE_LABELS if examples.is_movie_corpus(group) else {}
-    known: dict[Written, LabelSet | str] = {}  # labels recur, so each spelling is worked out once
-    rows, one_ahead = itertools.tee(progress(examples.examples_in(group, options), "rows read"))
-    next(one_ahead, None)
-    for name, number, written, text in rows:
-        is_last = next(one_ahead, None) is None
-        text = text.strip(ASCII_SPACE)
-        if not text or text.isspace():
-            half.skip("with no text", name, number)
-            continue
-        if written not in known:
-            if is_last and is_total(written, text):
-                half.skip("with a spreadsheet's total", name, number)
-                continue
-            where = f"{name}, line {number}"
-            known[written] = found = labels_of(signs.get(written, written), where, rules, params.coarse)
-            half.has_lists |= not isinstance(written, str)
-            for label in () if isinstance(found, str) else found:
-                half.first_line.setdefault(label, where)
-            if len(half.first_line) > 2 * labels.MAX_CLASSES:  # too many even if some are spellings of one class
-                labels.check_learnable(half.counts(), half.first_line.__getitem__)
-        if isinstance(found := known[written], str):
-            half.skip(found, name, number)
-            continue
-        half.texts[found].append(encoded := corpus.encoded(text))
-        if len(encoded) > corpus.MAX_LINE_BYTES:
-            raise streams.too_long(name, number)
-
-
-def is_total(written: Written, text: str) -> bool:
-    """Of a last row, with a label that no other has."""
-    return isinstance(written, str) and text.casefold() in TOTALS and labels.number_in(written) is not None
-
-
-def merge_spellings(halves: Sequence[Half]) -> None:
-    """`Positive` and `positive` are one class, spelled the way that is commonest in the first half that has it."""
-    commonest: dict[object, str] = {}
-    for half in halves:
-        spelling = {}
-        for label, usual in labels.commonest_spellings(half.counts()).items():
-            spelling[label] = commonest.setdefault(labels.class_of(label), usual)
-            half.first_line.setdefault(spelling[label], half.first_line[label])
-            if spelling[label] != label:
-                note(f"the label {labels.shortened(label)} is read as {labels.shortened(spelling[label])}")
-        merged: dict[LabelSet, list[bytes]] = defaultdict(list)
-        for label_set, texts in half.texts.items():
-            merged[tuple(sorted({spelling[label] for label in label_set}))] += texts
-        half.texts = merged
-
-
-def as_corpus(half: Half, has_lists: bool) -> Corpus:
-    """The rows in sorted order, so that neither the format nor the order of the source shows in the result."""
-    place = {label: index for index, label in enumerate(labels.in_order(half.counts()))}
-    label_sets = sorted(half.texts, key=lambda label_set: [place[label] for label in label_set])
-    texts = [text for label_set in label_sets for text in sorted(half.texts[label_set])]
-    row_labels = [label_set for label_set in label_sets for _ in half.texts[label_set]]
-    if has_lists:
-        return corpus.of_several_labels(texts, row_labels)
-    return corpus.of_classes(texts, [label for (label,) in row_labels])
 
 
 def positive_class(asked_for: str | None, rows: Corpus) -> str | None:
@@ -248,13 +109,6 @@ def shuffled_lines(rows: Corpus, seed: int) -> Iterator[bytes]:
 
 
 # Reporting
-
-
-def reading_report(half: Half) -> str:
-    kept, skipped = sum(map(len, half.texts.values())), half.skipped.total()
-    reasons = [f"{count:,} {reason} (first at {half.first_skipped[reason]})" for reason, count in half.skipped.items()]
-    totals = f"{kept + skipped:,} rows read, {kept:,} kept, {skipped:,} skipped"
-    return f"{totals}: {'; '.join(reasons)}" if skipped else totals
 
 
 def file_report(path: Path, rows: Corpus, groups: np.ndarray) -> Iterator[str]:
@@ -327,76 +181,94 @@ def check_flags(params: Params) -> None:
         folder.check_output(params.out, params.dir, step=70)
 
 
-def find_halves(params: Params) -> tuple[list[Group], list[Group]]:
+def refuse_to_overwrite(inputs: list[Path], params: Params) -> None:
+    for output in [params.out] if params.out else [params.dir / name for name in OUTPUT_NAMES]:
+        files.refuse_to_overwrite(output, inputs)
+
+
+def find_groups(source_names: Sequence[str], options: Options, params: Params) -> dict[Split, list[Group]]:
+    sources = list(map(path_of, source_names))
+    refuse_to_overwrite(sources, params)
+    groups = layout.groups_in(sources, options)
+    refuse_to_overwrite([file.path() for group in groups if not group.folder_label for file in group.files], params)
+    return {split: own for split in Split if (own := [group for group in groups if group.split is split])}
+
+
+def first_with_labels(candidates: list[list[Group]], read: Callable[[list[Group]], Half]) -> list[Half]:
+    """A competition keeps its test labels to itself; its dev split, if it has one, is then the test half."""
+    for place, groups in enumerate(candidates):
+        try:
+            half = read(groups)
+        except NoLabels as fault:
+            note(f"note: {groups[0].files[0].title()} has no labels, and is left out ({str(fault).partition('; ')[0]})")
+            continue
+        layout.say_left_out([file.title() for later in candidates[place + 1 :] for file in later[0].files])
+        if groups[0].split is Split.DEV:
+            note(f"note: {half.source} is the test half")
+        return [half]
+    return []
+
+
+def read_halves(params: Params, relabelling: Relabelling) -> list[Half]:
+    """The training half, then the test half if there is one; or just the half that --out asks for."""
+    columns = params.text_column, params.label_column, params.label_separator
+    options = Options(params.encoding, params.separator, params.header, params.sheet, *columns)
+    own_train, *own_tests = find_groups(params.sources, options, params).values()
     is_test_file = params.out is not None and layout.is_test_name(params.out.name)
-    sources = [path_of(source) for source in params.sources]
-    train, test = by_half(layout.groups_in(sources))
+    if (
+        len(params.sources) > 1
+        and not is_test_file
+        and any(layout.is_test_name(Path(name).name) for name in params.sources)
+    ):
+        note("all the sources are joined for training; give a test file with --test")
+    train = halves.read(own_train, options, relabelling)
+
+    def read_test(groups: list[Group]) -> Half:
+        return halves.read_test(groups, options, relabelling, train)
+
+    if own_tests and (params.test or (params.out and not is_test_file)):
+        note("the source's test half is left out")
+        own_tests = []
+    test = first_with_labels(own_tests, read_test)
     if test and params.test_fraction is not None:
         raise KnockError("the source has a test half; leave out --test-fraction, or give only its training half")
-    if len(sources) > 1 and not is_test_file and any(layout.is_test_name(source.name) for source in sources):
-        note("all the sources are joined for training; give a test file with --test")
-    if test and (params.out or params.test):
-        note(f"the source's {'training' if is_test_file else 'test'} half is left out")
-        train, test = test if is_test_file else train, []
     if params.test is not None:
-        sources.append(path_of(params.test))
-        whole, own_test = by_half(layout.groups_in(sources[-1:]))
-        test = own_test or whole
-    inputs = sources + [Path(file.name) for group in train + test for file in group.files if not group.folder_label]
-    for output in [params.out] if params.out else [params.dir / name for name in OUTPUT_NAMES]:
-        streams.refuse_to_overwrite(output, inputs)
-    return train, test
+        given = find_groups([params.test], options, params)
+        test = [read_test(given.get(Split.TEST) or given.get(Split.DEV) or given[Split.TRAIN])]
+    halves.merge_spellings([train, *test])
+    if is_test_file and own_tests:
+        if not test:
+            raise KnockError(f"the source has no labelled test half to write to {params.out}")
+        note("the source's training half is left out")
+        return test
+    return [train, *test]
 
 
-def by_half(groups: list[Group]) -> tuple[list[Group], list[Group]]:
-    return [group for group in groups if not group.is_test], [group for group in groups if group.is_test]
-
-
-def read_halves(params: Params, rules: list[Rule]) -> list[Half]:
-    """The training half, then the test half if there is one; or just the file that --out asks for."""
-    halves = []
-    for groups in filter(None, find_halves(params)):
-        halves.append(half := Half())
-        for group in groups:
-            read_group(group, half, rules, params)
-        if not half.texts:
-            raise KnockError(f"{groups[0].files[0].name}: no row has a text and a label; {reading_report(half)}")
-    merge_spellings(halves)
-    return halves
-
-
-def check_labels(halves: list[Half], has_lists: bool, rules: list[Rule], params: Params) -> None:
-    counts, first_line = halves[0].counts(), halves[0].first_line.__getitem__
+def check_labels(half: Half, relabelling: Relabelling, params: Params) -> None:
+    counts, first_line = half.counts(), half.first_line.__getitem__
+    if not half.has_lists and params.label_separator is None:
+        halves.refuse_combinations(half)
     try:
-        if unused := [rule.flag for rule in rules if not rule.is_used]:
+        if unused := [rule.flag for rule in relabelling.rules if not rule.is_used]:
             raise KnockError(f"{unused[0]} matches no row's label; there are {labels.listed(counts)}")
-        if not has_lists:
+        if not half.has_lists:
             labels.check_learnable(counts, first_line)
     except KnockError as error:
         if params.out is None or len(counts) > labels.MAX_CLASSES:
             raise
         note(f"note, in case this file is for training: {error}")  # a few rows to test on need not have every class
-    if not has_lists:
-        named = [*params.accept, *",".join(params.accept).split(","), *(rule.new for rule in rules if rule.new)]
-        labels.check_strays(counts, first_line, named)
-    for test in halves[1:]:
-        if unseen := {label: count for label, count in test.counts().items() if label not in counts}:
-            if len(unseen) == len(test.counts()):
-                raise KnockError(
-                    f"{test.first_line[next(iter(unseen))]}: none of this file's labels, {labels.listed(unseen)}, "
-                    "is a training label; give --label-column, or only the training file"
-                )
-            note(f"test labels that no training row has: {labels.listed(unseen)}")
+    if not half.has_lists:
+        mapped = [rule.new for rule in relabelling.rules if rule.new]
+        labels.check_strays(counts, first_line, [*params.accept, *",".join(params.accept).split(","), *mapped])
 
 
 def run(params: Params) -> None:
     cli.show_settings(params)
     check_flags(params)
-    rules = rules_of(params)
-    halves = read_halves(params, rules)
-    has_lists = any(half.has_lists for half in halves)
-    check_labels(halves, has_lists, rules, params)
-    parts = [as_corpus(half, has_lists) for half in halves]
+    relabelling = Relabelling(params.drop, params.map, params.coarse)
+    found = read_halves(params, relabelling)
+    check_labels(found[0], relabelling, params)
+    parts = [half.as_corpus() for half in found]
     positive = positive_class(params.positive, parts[0])
 
     every_group = near_copies.groups([text for rows in parts for text in rows.texts])
@@ -407,13 +279,13 @@ def run(params: Params) -> None:
 
     # The labels have passed, so the later steps must not take one that the split made rarer for a slip.
     counts = parts[0].counts()
-    choices = corpus.Choices(positive, params.text_column, () if has_lists else tuple(labels.strays(counts)))
+    choices = corpus.Choices(positive, params.text_column, () if found[0].has_lists else tuple(labels.strays(counts)))
     if params.out is None:
         write_corpus(params.dir, parts, choices, params.seed)
     else:
         write_one_file(params.out, parts[0], choices, params)
 
-    report = [what + reading_report(half) for what, half in zip(("", "test half: "), halves, strict=False)]
+    report = [what + half.report() for what, half in zip(("", "test half: "), found, strict=False)]
     for name, rows, own_groups in zip(OUTPUT_NAMES, parts, groups, strict=False):
         report += file_report(params.out or params.dir / name, rows, own_groups)
     if leaked := np.count_nonzero(np.isin(groups[1], groups[0])):

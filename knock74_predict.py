@@ -1,23 +1,25 @@
 """Step 74: label new text.
 
-Reads   theta.npy; texts from the arguments, from stdin (one a line), from a prompt, or from a table
+Reads   theta.npy; texts from the arguments, from stdin (one a line), from a prompt, or from tables (see docs/input.md)
 Prints  label<TAB>probability for each text
 Example python knock74_predict.py "a warm and clever film"
         python knock74_predict.py --input new.csv --output labelled.csv
+        python knock74_predict.py --input shards/ --keep good --threshold 0.9 --output good.parquet
 """
 
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
+import os
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from knocklib.base import files
 from knocklib.base.messages import KnockError, note
 from knocklib.cli import Checked, param, run_step, show_settings, without
-from knocklib.formats import corpus, freshness, results
+from knocklib.formats import corpus, folder, freshness
 from knocklib.formats.model import Model
 from knocklib.formats.tasks import Task
 from knocklib.scoring import choice, explanation
@@ -40,13 +42,22 @@ class Params(Checked):
     )
     positive: str | None = param(None, "of two classes, the one that --threshold and --explain mean", metavar="LABEL")
     json: bool = param(False, "print a JSON object for each text")
-    input: Path | None = param(None, "a table to label, or - for stdin", metavar="TABLE")
-    output: Path | None = param(None, "where the labelled table goes (default: stdout)", metavar="TABLE")
+    input: tuple[Path, ...] = param(
+        (), "a table to label, a folder of them, or - for stdin; repeatable", metavar="TABLE"
+    )
+    output: Path | None = param(None, "the labelled table, in the format of its name (default: stdout)", metavar="FILE")
+    probability: tuple[str, ...] = param((), "add a column with this label's probability; repeatable", metavar="LABEL")
+    keep: str | None = param(None, "write only the rows that get this label, or reach --threshold", metavar="LABEL")
+    verbatim: bool = param(False, "leave the cells that a spreadsheet would run as formulas")
+    sheet: str | None = param(None, "which sheet of a workbook, or which table of a JSON object", metavar="S")
     text_column: tuple[str, ...] = param((), "the table's text, by name or number; repeat to join", metavar="C")
     separator: str | None = param(None, "the table's separator, if it is an unusual one", metavar="S")
     header: bool | None = param(None, "whether the table's first row names its columns, if that is unclear")
     encoding: str = param("utf-8", "of stdin or the table", metavar="E", quiet=True)
     dir: Path = param(Path("data"), "the folder that the steps share")
+
+
+TABLE_FLAGS = ["output", "probability", "keep", "verbatim", "sheet", "text_column", "separator", "header"]
 
 
 def sigmoid(z: np.ndarray) -> np.ndarray:
@@ -75,6 +86,16 @@ def predict(trained: Model, texts: Sequence[bytes], params: Params) -> Predictio
     return Predictions(trained.task, trained.labels, probabilities, chosen, top, reasons)
 
 
+def qualifying(found: Predictions, label: str, threshold: float | None) -> np.ndarray:
+    """(m,) whether --keep keeps each text. Of many classes, one may reach the threshold and not be likeliest."""
+    number = choice.number_of(label, found.labels, "--keep")
+    if found.task is Task.SEVERAL_LABELS:
+        return found.chosen[:, number]
+    if found.task is Task.MANY_CLASSES and threshold is not None:
+        return found.probabilities[:, number] >= threshold
+    return found.chosen == number
+
+
 def as_bytes(text: str) -> bytes:
     """An argument arrives with any bytes that the locale could not read held as surrogates."""
     try:
@@ -83,56 +104,55 @@ def as_bytes(text: str) -> bytes:
         raise KnockError("a text is not UTF-8; pass it on stdin with --encoding") from None
 
 
-def batches_of_texts(params: Params) -> Iterator[list[bytes]]:
-    if params.texts and params.texts != ("-",):
-        yield list(map(as_bytes, params.texts))
-        return
-    from knocklib.sources import stdin
+def batches_of_texts(params: Params) -> Iterable[list[bytes]]:
+    if not params.texts or params.texts == ("-",):
+        from knocklib.sources import stdin
 
-    prompt = "text> " if sys.stdin.isatty() else ""
-    if prompt:
-        note("Type a text and press Enter. Ctrl-D ends.")
-    print(prompt, end="", file=sys.stderr, flush=True)
-    for batch in stdin.batches(params.encoding):
-        yield batch
-        print(prompt, end="", file=sys.stderr, flush=True)
-    print(end="\n" if prompt else "", file=sys.stderr)
+        return stdin.batches(params.encoding)
+    for name in filter(os.path.isfile, params.texts[:1]):
+        note(f"note: {name} is labelled as a text; to label what is in that file, give --input {name}")
+    return [list(map(as_bytes, params.texts))]
 
 
-def label_a_table(trained: Model, table: Path, params: Params) -> None:
-    from knocklib.sources.label_table import label_table
+def label_tables(trained: Model, params: Params) -> None:
+    from knocklib.sources import labelling, streams, table  # slow to import, and single texts do not need them
 
-    no_answer = results.no_answer_among(trained.labels)
+    def answer(texts: list[bytes]) -> labelling.Answers:
+        found = predict(trained, texts, params)
+        is_kept = None if params.keep is None else qualifying(found, params.keep, params.threshold).tolist()
+        return labelling.as_columns(found, params.probability), is_kept
 
-    def answers(texts: list[str]) -> list[tuple[str, float]]:
-        found = predict(trained, [corpus.one_line(text).encode(errors="replace") for text in texts], params)
-        return [(no_answer if label is None else label, chance) for label, chance in found.answers()]
+    files, output = labelling.files_in(params.input), params.output or streams.STANDARD_STREAM
+    if output != streams.STANDARD_STREAM:
+        folder.check_output(output, params.dir, inputs=[params.theta, *params.input, *(file.path() for file in files)])
+    options = table.Options(params.encoding, params.separator, params.header, params.sheet, params.text_column)
+    job = labelling.Labelling(answer, options, trained.text_columns, params.verbatim)
+    job.run(files, output)
+    note(job.report(output))
 
-    if params.output:
-        files.refuse_to_overwrite(params.output, [params.theta or params.dir / "theta.npy"])
-    options: dict[str, Any] = {"encoding": params.encoding, "separator": params.separator, "header": params.header}
-    count = label_table(
-        table, params.output, answers, text_columns=params.text_column, trained_on=trained.text_columns, **options
-    )
-    if params.output:
-        note(f"wrote {count:,} labelled rows to {params.output}")
+
+def checked(params: Params) -> Params:
+    if not params.input:
+        params = without(params, TABLE_FLAGS, "without --input")
+    elif all(map(os.path.exists, params.texts)):  # as the shell expands --input *.csv
+        params = replace(params, input=(*params.input, *map(Path, params.texts)), texts=())
+        params = without(params, ["explain", "json"], "with --input")
+    else:
+        raise KnockError("give either texts or --input, not both")
+    return without(params, ["threshold"], "with --top") if params.top and params.keep is None else params
 
 
 def run(params: Params) -> None:
-    if params.input and params.texts:
-        raise KnockError("give either texts or --input, not both")
-    if params.input:
-        params = without(params, ["explain", "top", "json"], "with --input")
-    else:
-        params = without(params, ["output", "text_column", "separator", "header"], "without --input")
-    if params.top:
-        params = without(params, ["threshold"], "with --top")
+    params = checked(params)
     if sys.stderr.isatty():  # as a filter in a pipe, this step says nothing unless something is amiss
         show_settings(params)
     trained = choice.with_positive(freshness.read_model(params.dir, params.theta), params.positive)
+    if params.keep is not None and params.positive is None and trained.task is Task.TWO_CLASSES:
+        kept = choice.number_of(params.keep, trained.labels, "--keep")
+        trained = choice.with_positive(trained, trained.labels[kept])  # so that a threshold is about that class
     choice.check_threshold(trained, params.threshold)
     if params.input:
-        label_a_table(trained, params.input, params)
+        label_tables(trained, params)
         return
     for batch in batches_of_texts(params):
         for texts in tokens.in_blocks(batch) if params.explain else [batch]:

@@ -1,12 +1,19 @@
-"""Readers of users' files.
+"""Users' files, in and out. Each module imports only those above it.
 
-streams      bytes to lines: stdin, gzip, encodings
-delimited    lines to records, at a separator
-json_rows    lines to records, from JSON
-columns      what a column looks like; the header; which columns hold the text and the label
-tables       which format a file is in, and its rows
-trees        the files in folders and archives
-layout       what those files are: classes, halves, or no data
-examples     sources to labelled texts, for step 70
-label_table  a table with predictions added, for step 74
+extra       the optional libraries
+streams     bytes to lines: compression, encodings, limits
+cells       what a cell, or a column of them, looks like
+table       rows, and the table that every format gives
+header      whether rows of cells have a header
+delimited, lines, json_rows, parquet, workbook
+            a format each: they give and take rows, and choose no column
+opening     which format a file is in
+columns     which columns hold the text and the labels
+trees       the files in folders and archives
+layout      what those files are: classes, halves, or no data
+labelled    those files to labelled texts
+halves      labelled texts to a training and a test half, for step 70
+labelling   tables to tables with answers added, for step 74
+stdin       texts as they arrive, for step 74
+download    the two movie-review corpora
 """

@@ -1,82 +1,233 @@
-"""Cut lines into records at a separator, with CSV's quoting, but never losing rows to a stray quote."""
+"""Tables whose cells a separator parts: CSV's quoting, but no row is ever lost to a stray quote."""
 
+import contextlib
 import csv
+import itertools
+import json
 import re
-from collections.abc import Container, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import IO, Any, NamedTuple
 
-from knocklib.base.messages import KnockError
-from knocklib.formats import labels
+from knocklib.base.messages import KnockError, note
 from knocklib.formats.corpus import MAX_LINE_BYTES
+from knocklib.sources import cells, header
+from knocklib.sources.table import DECIMALS, Block, Options, Row, Table, check_width
 
-Row = tuple[int, list[str], str]  # the line it starts on, its cells (none for a blank line), and its text as written
+SEPARATOR_OF = {".csv": ",", ".tsv": "\t"}
+ALWAYS_QUOTED = (",", ";")  # texts are full of these, so a file that uses one must quote; with tabs many do not
+REGULAR = 0.8  # the share of rows of one width, above which that width is no accident
 
-# Texts are full of these, so a file that uses one must quote. Files with tabs or bars often do not.
-ALWAYS_QUOTED = (",", ";")
+
+@dataclass
+class Shape:
+    """The first lines, as one separator cuts them."""
+
+    separator: str
+    width: int
+    header: int | None  # its place among the rows
+    has_names: bool  # known ones, in the header
+    is_split: bool  # most rows hold the separator
+    regularity: float  # the share of rows of the commonest width, if what looks like punctuation is left aside
+    has_row_names: bool = False  # R's, for which the header has no cell
+    text_is_first: bool = False  # of two columns
+    labels: dict[int, set[str]] = field(default_factory=dict)  # of each column that looks like labels
+
+    def is_sure(self) -> bool:
+        return self.is_split and (self.has_names or self.regularity > REGULAR)
+
+    def rank(self) -> tuple[bool, bool, bool, bool, float]:
+        return self.is_split, self.has_names, self.is_sure(), bool(self.labels), self.regularity
 
 
-def records(
-    name: str, lines: Iterator[str], separator: str, number: int = 1, known_labels: Container[str] = ()
+def shape_of(name: str, head: list[str], separator: str, options: Options) -> Shape:
+    rows = _sample_cells(name, head, separator)
+    place = header.place_of(rows, options)
+    names = [] if place is None else rows[place]
+    filled = [row for row in rows[place or 0 :] if row]
+    body = [row for row in filled if len(row) > 1 and row != names]
+    widths = Counter(map(len, body))
+    # In prose a space follows a comma, and thousands follow one too; in a table the next cell does.
+    prose = [line if separator in "\t " else line.replace(separator + " ", " ") for line in head]
+    tight = Counter(len(row) for row in _sample_cells(name, prose, separator)[place or 0 :] if row)
+    tight_width, count = tight.most_common(1)[0] if tight else (1, 0)
+    only_in_numbers = separator == "," and not any("," in re.sub(r"\d,\d{3}\b", "", line) for line in prose)
+    width, usual = widths.most_common(1)[0] if body else (1, 0)
+    if tight_width == 2 or (widths[2] and usual <= REGULAR * len(body)):
+        width = 2  # a label, and a text whose separators were not quoted
+    is_split = sum(len(row) > 1 for row in filled) > len(filled) / 2
+    has_names = header.by_names([names], options).expected_names > 0
+    regularity = 0 if tight_width == 1 or only_in_numbers else count / tight.total()
+    shape = Shape(separator, len(names) or (width if is_split else 1), place, has_names, is_split, regularity)
+    if names and set(widths) == {len(names) + 1} and all(row[0].isdecimal() and row[-1] for row in body):
+        is_numbered = len({row[0] for row in body}) == len(body) and tight[len(names) + 1] == len(body)
+        shape.has_row_names, shape.width = is_numbered, len(names) + is_numbered
+    if shape.width == 2:
+        body = [[row[0], row[-1]] for row in body]
+    columns = [list(map(str.strip, each)) for each in zip(*(r for r in body if len(r) == shape.width), strict=True)]
+    shape.labels = {at: set(column) - {""} for at, column in enumerate(columns) if cells.are_labels(column)}
+    if shape.width == 2:
+        is_text = [cells.is_named(each, cells.TEXT_NAMES) for each in names or ["", ""]]
+        variety = [len(set(filter(cells.has_words, column))) for column in columns] or [0, 0]
+        shape.text_is_first = (is_text[0], variety[0]) > (is_text[-1], variety[1])
+    return shape
+
+
+def one_column(name: str, head: list[str], separator: str, options: Options) -> Shape:
+    rows = [[separator.join(row)] for row in _sample_cells(name, head, separator)]
+    return Shape(separator, 1, header.place_of(rows, options), False, False, 0)
+
+
+def table(name: str, lines: Iterator[str], shape: Shape, preamble: str) -> Table:
+    rows = _records(name, lines, shape.separator, shape.labels, 1 + len(preamble.strip("\ufeff").splitlines()))
+    titles, top, names = header.take(rows, shape.header)
+    if top and shape.has_row_names:
+        names, top = ["", *names], Row(top.number, ["", *top.record], top.size)
+    where = f"its header on line {top.number}" if top else "no header"
+    description = f"a table separated by {json.dumps(shape.separator, ensure_ascii=False)} with {where}"
+    rows = (row if row.record and len(row.record) == shape.width else _fitted(name, row, shape) for row in rows)
+    return Table(name, ".csv", description, names or [""] * shape.width, rows, top, titles, shape.separator, preamble)
+
+
+def _sample_cells(name: str, head: list[str], separator: str) -> list[list[str]]:
+    rows = []
+    with contextlib.suppress(KnockError):  # the sample may end inside quotes; a real fault is met again
+        for row in _records(name, iter(head), separator, {}, 1):
+            rows.append(row.record or [])
+    check_width(name, min(map(len, filter(None, rows)), default=0))
+    return rows
+
+
+def _records(
+    name: str, lines: Iterator[str], separator: str, labels: dict[int, set[str]], number: int
 ) -> Iterator[Row]:
-    """Yield the records, the first being on line `number`.
-
-    `known_labels` helps to tell a quoted field of several lines from rows that lie between two stray quotes.
-    """
+    """A row's original is its text, if a plain reader of CSV would find the same cells in that."""
     csv.field_size_limit(MAX_LINE_BYTES)
-    again: list[str] = []  # lines that a stray quote swallowed, the next one last
-    taken: list[str] = []
+    ahead: deque[str] = deque()  # lines that were read to see where a quote closes
 
-    def take() -> str:
-        if not (line := again.pop() if again else next(lines, "")):
-            raise csv.Error
-        taken.append(line)
-        return line
+    def following() -> Iterator[str]:
+        yield from ahead
+        size = sum(map(len, ahead))
+        while size <= MAX_LINE_BYTES and (line := next(lines, "")):
+            ahead.append(line)
+            size += len(line)
+            yield line
 
-    reader = _reader(iter(take, ""), separator) if len(separator) == 1 else None
-    while line := again.pop() if again else next(lines, ""):
-        if reader and '"' in line:
-            again.append(line)
-            taken.clear()
-            try:
-                cells: list[str] | None = next(reader)
-            except csv.Error:
-                cells = _without_padding("".join(taken), separator)
-            if cells is not None and (len(taken) == 1 or not _are_rows(taken, separator, known_labels)):
-                yield number, cells, "".join(taken)
-                number += len(taken)
-                continue
-            if separator in ALWAYS_QUOTED and (len(taken) > 1 or line.count('"') % 2):
+    while line := ahead.popleft() if ahead else next(lines, ""):
+        record = None
+        if '"' in line and len(separator) == 1:
+            # Lines that a stray quote has already run over stand alone, or many such quotes would take ages.
+            record = _quoted_record(line, tuple if ahead else following, separator)
+            if record is None and separator in ALWAYS_QUOTED and line.count('"') % 2:
                 raise KnockError(
                     f"{name}, line {number}: a quote opens and does not close at the end of a field, "
                     f'within {MAX_LINE_BYTES:,} characters; close it, and write a quote inside a text as ""'
                 )
-            again.extend(reversed(taken[1:]))
-        cells = line.rstrip("\r\n").split(separator)
-        yield number, cells if len(cells) > 1 or cells[0].strip() else [], line
-        number += 1
+            if record and record.lines > 1 and _are_rows([line, *ahead][: record.lines], separator, labels):
+                note(f"{name}, line {number}: its quote is read as text, since the lines after it are whole rows")
+                record = None
+        if record is None:
+            found = line.rstrip("\r\n").split(separator)
+            is_blank = len(found) == 1 and not found[0].strip()
+            yield Row(number, None if is_blank else found, len(line), None if '"' in line else line)
+            number += 1
+        else:
+            written = line + "".join([ahead.popleft() for _ in range(record.lines - 1)])
+            is_standard = record.is_standard and separator + ' "' not in separator + written
+            yield Row(number, record.cells, len(written), written if is_standard else None)
+            number += record.lines
 
 
-def quoted(cell: str, separator: str) -> str:
-    needs_quotes = separator in cell or '"' in cell or "\r" in cell or "\n" in cell
-    return '"' + cell.replace('"', '""') + '"' if needs_quotes else cell
+class _Record(NamedTuple):
+    lines: int
+    cells: list[str]
+    is_standard: bool
 
 
-def _reader(lines: Iterator[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
+def _quoted_record(line: str, following: Callable[[], Iterable[str]], separator: str) -> _Record | None:
+    """Read by CSV's rules; or allowing spaces after a closing quote; or with R's, Spark's and MySQL's `\\"`."""
+
+    def attempt(mend: Callable[[str], str]) -> _Record | None:
+        lines = map(mend, itertools.chain([line], following()))
+        reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
+        try:
+            found = next(reader)
+        except csv.Error:
+            return None
+        return _Record(reader.line_num, found, mend is str)
+
+    record = attempt(str) or attempt(lambda each: re.sub(rf'" +(?={re.escape(separator)}|\r?$)', '"', each))
+    if record is None or '\\"' in line:
+        readings = filter(None, [record, attempt(lambda each: each.replace('\\"', '""'))])
+        record = min(readings, key=lambda reading: (reading.lines, len(reading.cells)), default=None)
+    return record
 
 
-def _without_padding(record: str, separator: str) -> list[str] | None:
-    """Spaces after a closing quote are harmless, though a strict reader refuses them."""
-    try:
-        return next(_reader(iter([re.sub(rf'" +(?={re.escape(separator)}|\r?$)', '"', record)]), separator))
-    except csv.Error:
-        return None
-
-
-def _are_rows(lines: list[str], separator: str, known_labels: Container[str]) -> bool:
-    """Whether each line of what looks like one record has a label of its own."""
-    return separator not in ALWAYS_QUOTED and all(
-        separator in line
-        and any(cell in known_labels or labels.is_usual(cell) for cell in map(str.strip, line.split(separator)))
-        for line in lines
-        if not line.isspace()
+def _are_rows(lines: list[str], separator: str, labels: dict[int, set[str]]) -> bool:
+    """Whether each line of what looks like one record has a label of its own, in the same column or at its end."""
+    rows = [[cell.strip() for cell in line.split(separator)] for line in lines if not line.isspace()]
+    return any(
+        all(len(row) > max(place, 1) and row[at] in values for row in rows)
+        for place, values in labels.items()
+        for at in ([place, -1] if place else [0])
     )
+
+
+def _fitted(name: str, row: Row, shape: Shape) -> Row:
+    """Give a row the table's width. Separators left unquoted belong to the text, where that is sure."""
+    found, separator = row.record, shape.separator
+    if found is None:  # in a table of one column, a blank line is a row with an empty text
+        return row._replace(record=[""]) if shape.width == 1 else row
+    written = row.original.rstrip("\r\n") if row.original else separator.join(found)
+    if cells.filled_width(found) <= shape.width:
+        found = (found + [""] * shape.width)[: shape.width]
+    elif shape.width == 1:
+        found = [written]
+    elif shape.width == 2 and not shape.text_is_first and separator not in found[0]:
+        found = [found[0], written.split(separator, 1)[1]]
+    elif shape.width == 2 and shape.text_is_first and found[-1].strip() in shape.labels.get(1, ()):
+        found = [written.rsplit(separator, 1)[0], found[-1]]
+    else:
+        raise KnockError(
+            f"{name}, line {row.number}: {len(found)} fields where the table has {shape.width}; "
+            "put quotes round a text that holds the separator"
+        )
+    return Row(row.number, found, row.size)
+
+
+def write(file: IO[bytes], blocks: Iterator[Block], suffix: str, escaped: Callable[[str], str]) -> None:
+    """A row that needs no change is copied as it was written."""
+    first = next(blocks)
+    top, names = first.table, first.table.distinct_names
+    separator = top.separator or SEPARATOR_OF.get(suffix, "\t" if top.form == ".txt" else ",")
+    if suffix in SEPARATOR_OF and (suffix == ".tsv") != (separator == "\t"):
+        separator = SEPARATOR_OF[suffix]
+    model = next((row.original for row in [top.header, *first.rows] if row and isinstance(row.original, str)), "")
+    line_end = (model[len(model.rstrip("\r\n")) :] if top.form == ".csv" else "") or "\n"
+
+    def line(table: Table, row: Row, own: list[Any], added: Iterable[Any] = ()) -> str:
+        safe = [escaped(cells.as_text(cell)) for cell in own]
+        is_unchanged = table.separator == separator and row.original and safe == row.record
+        start = [row.original.rstrip("\r\n")] if is_unchanged else [_quoted(cell, separator) for cell in safe]
+        return separator.join(start + [_quoted(escaped(cell), separator) for cell in added]) + line_end
+
+    lines = [top.preamble] if top.separator == separator else []
+    lines += [line(top, row, row.record or []) for row in top.titles]
+    if top.header or any(top.names):
+        row = top.header or Row(0, names, 0)
+        lines.append(line(top, row, (row.record + [""] * len(names))[: len(names)], first.added))
+    for block in itertools.chain([first], blocks):
+        lines += [line(block.table, row, block.cells(row, names), added) for row, added in block.answered(_spelled)]
+        file.write("".join(lines).encode(errors="backslashreplace"))
+        lines = []
+
+
+def _spelled(answer: Any) -> str:
+    return f"{answer:.{DECIMALS}f}" if isinstance(answer, float) else cells.as_text(answer)
+
+
+def _quoted(cell: str, separator: str) -> str:
+    has_quote = cell.lstrip().startswith('"') if separator == "\t" else '"' in cell
+    needs_quotes = has_quote or separator in cell or "\r" in cell or "\n" in cell
+    return '"' + cell.replace('"', '""') + '"' if needs_quotes else cell

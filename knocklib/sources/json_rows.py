@@ -1,72 +1,86 @@
-"""Read JSON Lines and JSON arrays one record at a time."""
+"""JSON Lines and JSON arrays, a record at a time; and objects that hold whole tables."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 from knocklib.base.messages import KnockError
+from knocklib.formats import labels
 from knocklib.formats.corpus import MAX_LINE_BYTES
+from knocklib.sources import streams
+from knocklib.sources.cells import as_text
+from knocklib.sources.table import DECIMALS, Block, Options, Row, Table, free_names, sampled
 
+SUFFIXES = (".json", ".jsonl", ".ndjson")
 MAX_DEPTH = 100
-BLOCK = 1 << 16
-START = re.compile(r'\s*(\[\s*)?\{\s*"(?:[^"\\]|\\.)*"\s*:|\s*\[\s*(\[\s*)?(-?[\d.]+,\s*)?"(?:[^"\\]|\\.)*"\s*[,\]]')
+BLOCK = 1 << 18
+STRING = r'"(?:[^"\\]|\\.)*"'
+START = re.compile(rf"\s*(\[\s*)?\{{\s*{STRING}\s*:|\s*\[\s*(\[\s*)?(-?[\d.]+,\s*)?{STRING}\s*[,\]]")
 ARRAY_A_LINE = re.compile(r"\s*\[[^\[{\r\n][^\r\n]*\][ \t]*[\r\n]\s*\[")
 GAP = re.compile(r"[\s,\ufeff]*")
-# Numbers keep their spelling, as they do in a CSV file. NaN is how pandas writes a missing value.
-DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False)
-
-Record = tuple[int, dict[str, str], str]  # its line, its fields, and its text as written with all that led up to it
+DECODER = json.JSONDecoder(strict=False)
+ENCODER = json.JSONEncoder(ensure_ascii=False, default=as_text)
 
 
-class Several(str):
-    """The items of a list, joined: fine as a text, but not as a label."""
+def table(name: str, pieces: Iterator[str], start: str, options: Options) -> Table:
+    is_array = start.lstrip().startswith("[") and not ARRAY_A_LINE.match(start)
+    rows = _records(name, pieces, is_array)
+    first = list(itertools.islice(rows, 2))
+    rows = itertools.chain(first, rows)
+    is_one_object = len(first) == 1 and not is_array and streams.suffix_of(name) not in (".jsonl", ".ndjson")
+    tables = _tables_in(first[0].record) if is_one_object else {}
+    if len(tables) > 1 and options.sheet not in tables:
+        raise SeveralTables(name, list(tables))
+    if tables:
+        records = tables.get(options.sheet or "") or next(iter(tables.values()))
+        size = first[0].size // len(records)
+        rows = (Row(number, record, size) for number, record in enumerate(records, 1))
+    sample, rows = sampled(rows)
+    keys = dict.fromkeys(key for row in sample if isinstance(row.record, dict) for key in row.record)
+    names = list(keys) or [""] * max((len(row.record) for row in sample), default=0)
+    return Table(name, ".json" if is_array or tables else ".jsonl", "JSON", names, rows)
 
 
-def records(name: str, pieces: Iterator[str], start: str) -> Iterator[Record]:
-    """Yield each record's fields; the last item has none, only the text that closes the file.
-
-    Records that had to be rearranged, from an object that holds the whole table, have no text.
-    """
-    values = _values(name, pieces, is_array=start.lstrip().startswith("[") and not ARRAY_A_LINE.match(start))
-    first, second = next(values), next(values, None)
-    if second and second[1] is None and (rows := _rows_inside(first[1])):
-        yield from ((first[0], _fields(name, first[0], row), "") for row in rows)
-        return
-    for part in ([first, second] if second else [first], values):
-        for number, value, written in part:
-            yield number, {} if value is None else _fields(name, number, value), written
+class SeveralTables(KnockError):
+    def __init__(self, name: str, keys: list[str]) -> None:
+        super().__init__(
+            f"{name} holds several tables; choose with --sheet: {', '.join(map(labels.shortened, keys[:20]))}"
+        )
+        self.keys = keys
 
 
-def _values(name: str, pieces: Iterator[str], is_array: bool) -> Iterator[tuple[int, Any, str]]:
-    text, done, position, number = "", 0, 0, 1  # text[:done] is yielded, and ends on line `number`
+def _records(name: str, pieces: Iterator[str], is_array: bool) -> Iterator[Row]:
+    text, position, number = "", 0, 1  # text[position] is on line `number`
     is_open = False
     while True:
-        position = GAP.match(text, position).end()  # type: ignore[union-attr]
-        if is_array and text.startswith("]" if is_open else "[", position):
-            is_open, position = not is_open, position + 1
+        start = GAP.match(text, position).end()  # type: ignore[union-attr]
+        number, position = number + text.count("\n", position, start), start
+        if is_array and text.startswith("]" if is_open else "[", start):
+            is_open, position = not is_open, start + 1
             continue
         try:
-            value, end = DECODER.raw_decode(text, position)
+            value, position = DECODER.raw_decode(text, start)
         except RecursionError:
-            raise _too_deep(name, number + text.count("\n", done, position)) from None
-        except json.JSONDecodeError as error:
+            raise _too_deep(name, number) from None
+        except ValueError as error:
             # The record may just be incomplete. Doubling what is held keeps a long one from being parsed often.
-            has_room = len(text) - done <= MAX_LINE_BYTES
-            if has_room and (more := _at_least(pieces, max(BLOCK, len(text) - done))):
-                text, position, done = text[done:] + more, position - done, 0
+            held = len(text) - start
+            if held <= MAX_LINE_BYTES and (more := _at_least(pieces, max(BLOCK, held))):
+                text, position = text[start:] + more, 0
                 continue
-            if has_room and position == len(text) and not is_open:
-                yield number, None, text[done:]
+            if not held and not is_open:
                 return
-            line = number + text.count("\n", done, error.pos)
-            cause = "the array is cut short" if position == len(text) else error.msg.removesuffix(" at").lower()
-            limit = "" if has_room else f", or a record is longer than {MAX_LINE_BYTES:,} characters"
-            raise KnockError(f"{name}, line {line}: not valid JSON ({cause}){limit}; mend it") from None
-        number += text.count("\n", done, position)
-        yield number, [None] if value is None else value, text[done:end]
-        number += text.count("\n", position, end)
-        done = position = end
+            raise _invalid(name, number, text[start:], getattr(error, "pos", start) - start, error) from None
+        written = text[start:position]
+        if written.count("{") + written.count("[") > MAX_DEPTH and _is_too_deep(value):
+            raise _too_deep(name, number)
+        if isinstance(value, dict | list):
+            yield Row(number, value, len(written), written)
+        else:
+            yield Row(number, {"text": value}, len(written))
+        number += written.count("\n")
 
 
 def _at_least(pieces: Iterator[str], size: int) -> str:
@@ -77,61 +91,89 @@ def _at_least(pieces: Iterator[str], size: int) -> str:
     return "".join(taken)
 
 
-def _rows_inside(whole: Any) -> list[Any] | None:
-    """The rows of an object that holds a table: an API's `{"data": [...]}`, or one of pandas' layouts."""
-    if not isinstance(whole, dict):
-        return None
-    inner = [value for value in whole.values() if isinstance(value, dict | list)]
-    if len(inner) == 1 and isinstance(inner[0], dict) and any(map(_is_records, inner[0].values())):
-        return _rows_inside(inner[0])
-    columns = list(whole.values())
-    lists = [column for column in columns if isinstance(column, list) and column]
-    tables = [rows for rows in lists if all(isinstance(row, dict | list) for row in rows)]
-    if len(tables) == 1:
-        names = whole.get("columns")
-        is_split = isinstance(names, list) and all(isinstance(row, list) for row in tables[0])
-        return (
-            [dict(zip(map(str, whole["columns"]), row, strict=False)) for row in tables[0]] if is_split else tables[0]
-        )
-    if len(lists) == len(columns) and len(set(map(len, lists))) == 1:
-        return [dict(zip(whole, row, strict=True)) for row in zip(*lists, strict=True)]
-    if columns and all(isinstance(column, dict) and column.keys() == columns[0].keys() for column in columns):
-        if len(columns[0]) < len(columns) and not all(map(str.isdigit, columns[0])):  # keyed by row, not by column
-            return columns
-        return [{key: column[row] for key, column in whole.items()} for row in columns[0]]
-    return None
+def _invalid(name: str, number: int, record: str, place: int, error: ValueError) -> KnockError:
+    if record[1:2] in ("\r", "\n"):  # else the record is a line, and the parser may only notice on the next
+        number += record.count("\n", 0, place)
+    cause = getattr(error, "msg", "a number is too long").removesuffix(" at").lower() if record else "it is cut short"
+    limit = f", or a record is longer than {MAX_LINE_BYTES:,} characters" if len(record) > MAX_LINE_BYTES else ""
+    return KnockError(f"{name}, line {number}: not valid JSON ({cause}){limit}; mend it")
 
 
-def _is_records(value: Any) -> bool:
-    return isinstance(value, list) and len(value) > 1 and all(isinstance(row, dict) for row in value)
-
-
-def _fields(name: str, number: int, value: Any) -> dict[str, str]:
-    if not isinstance(value, dict):
-        value = {str(place): item for place, item in enumerate(value if isinstance(value, list) else [value], 1)}
-    try:
-        return _flat(value, "", 1) or {"": ""}
-    except RecursionError:
-        raise _too_deep(name, number) from None
-
-
-def _flat(record: dict[str, Any], prefix: str, depth: int) -> dict[str, str]:
-    """Nested keys are joined by dots."""
-    if depth > MAX_DEPTH:
-        raise RecursionError
-    fields = {}
-    for key, value in record.items():
-        if isinstance(value, str):
-            fields[prefix + key] = value
-        elif isinstance(value, dict):
-            fields.update(_flat(value, f"{prefix}{key}.", depth + 1))
-        elif isinstance(value, list):
-            items = _flat({str(place): item for place, item in enumerate(value)}, "", depth + 1).values()
-            fields[prefix + key] = (Several if len(items) > 1 else str)(" ".join(items))
-        else:
-            fields[prefix + key] = "" if value is None else str(value).lower()
-    return fields
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        level = list(itertools.chain.from_iterable(inner))
+    return any(isinstance(each, dict | list) for each in level)
 
 
 def _too_deep(name: str, number: int) -> KnockError:
     return KnockError(f"{name}, line {number}: JSON nested more than {MAX_DEPTH} deep; export flat records")
+
+
+def _tables_in(value: Any) -> dict[str, list[Any]]:
+    """The tables inside an object, by their dotted paths: an API's `{"data": [...]}`, or one for each split."""
+    if records := _as_records(value):
+        return {"": records}
+    parts = value.items() if isinstance(value, dict) else []
+    return {f"{key}.{path}".rstrip("."): rows for key, part in parts for path, rows in _tables_in(part).items()}
+
+
+def _as_records(value: Any) -> list[Any]:
+    """A list of records, or one of pandas' layouts; nothing if the value is no table."""
+    if isinstance(value, list):
+        return value if all(isinstance(row, dict | list) for row in value) else []
+    if not isinstance(value, dict) or not value:
+        return []
+    parts = list(value.values())
+    if isinstance(value.get("columns"), list) and (data := _as_records(value.get("data"))):
+        return [
+            dict(zip(map(str, value["columns"]), row, strict=False)) if isinstance(row, list) else row for row in data
+        ]
+    if all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts) and not all(
+        map(_as_records, parts)
+    ):
+        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+    if not all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
+        return []
+    if all(isinstance(cell, list) for part in parts for cell in part.values()):  # each part is a table of its own
+        return []
+    if len(parts[0]) < len(parts) and not all(map(str.isdigit, parts[0])):  # keyed by row, not by column
+        return parts
+    return [{key: part[row] for key, part in value.items()} for row in parts[0]]
+
+
+def write(file: IO[bytes], blocks: Iterator[Block], is_array: bool) -> None:
+    lead, between, end = ("[\n", ",\n", "\n]\n") if is_array else ("", "\n", "\n")
+    is_empty = True
+    for block in blocks:
+        is_json = block.table.form in SUFFIXES
+        keys = [ENCODER.encode(name) + ": " for name in block.added]
+        lines = []
+        for row, values in block.answered(_spelled):
+            written = row.original if is_json else None
+            if written is None or ("\n" in written and not is_array):
+                written = _encoded(row.record if is_json else block.table.fields(row.record))
+            if written.endswith("}"):
+                is_taken = is_json and not block.added.keys().isdisjoint(row.record)  # by a key that came late
+                own = (
+                    [f"{ENCODER.encode(name)}: " for name in free_names(block.added, row.record)] if is_taken else keys
+                )
+                values = tuple(map(str.__add__, own, values))
+            body = written[:-1].rstrip()
+            lines.append(f"{body}{', ' if len(body) > 1 else ''}{', '.join(values)}{written[len(body) :]}")
+        if lines:
+            file.write(((lead if is_empty else between) + between.join(lines)).encode(errors="backslashreplace"))
+            is_empty = False
+    file.write(end.encode() if not is_empty else b"[]\n" if is_array else b"")
+
+
+def _spelled(answer: Any) -> str:
+    return f"{answer:.{DECIMALS}f}" if isinstance(answer, float) else ENCODER.encode(answer)
+
+
+def _encoded(record: Any) -> str:
+    """JSON has no NaN, which is how pandas leaves a missing number."""
+    if isinstance(record, dict):
+        record = {key: None if value != value else value for key, value in record.items()}
+    return ENCODER.encode(record)

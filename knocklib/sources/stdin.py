@@ -2,16 +2,16 @@
 
 import codecs
 import io
-import os
 import queue
 import sys
 import threading
 from collections.abc import Iterator
 
-from knocklib.base.messages import KnockError
+from knocklib.base.messages import KnockError, note
 from knocklib.formats.corpus import MAX_LINE_BYTES
 from knocklib.sources.streams import check_encoding
 
+PROMPT = "text> "
 BAD_BYTES = "\udcff"  # marks where decoding failed, so that the lines before it are still answered
 CHUNK_BYTES = 1 << 16
 CHUNKS_PER_BATCH = 60
@@ -19,7 +19,19 @@ MOST_LINES = 32_768  # short lines must not make a batch's answers large
 
 
 def batches(encoding: str) -> Iterator[list[bytes]]:
-    """The lines that have arrived so far, as UTF-8 without their line ends."""
+    """The lines that have arrived so far, as UTF-8 without their line ends. A terminal gets a prompt before each."""
+    if not sys.stdin.isatty():
+        yield from _batches(encoding)
+        return
+    note(f"Type a text and press Enter. {'Ctrl-Z and Enter' if sys.platform == 'win32' else 'Ctrl-D'} ends.")
+    print(PROMPT, end="", file=sys.stderr, flush=True)
+    for batch in _batches(encoding):
+        yield batch
+        print(PROMPT, end="", file=sys.stderr, flush=True)
+    print(file=sys.stderr)
+
+
+def _batches(encoding: str) -> Iterator[list[bytes]]:
     check_encoding(encoding)
     codecs.register_error("mark", lambda error: (BAD_BYTES, getattr(error, "end", 0)))
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("mark"), translate=True)
@@ -47,9 +59,13 @@ def _arrivals() -> Iterator[bytes]:
     """All that is ready each time, then b"". A thread keeps reading while the last batch is worked on."""
     ready: queue.Queue[bytes | OSError] = queue.Queue(CHUNKS_PER_BATCH)
 
+    # Not the buffered stream, whose lock a waiting thread would hold as Python exits. On a Windows console the raw
+    # one still gives UTF-8, and ends at Ctrl-Z.
+    raw = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+
     def read() -> None:
         try:
-            while chunk := os.read(sys.stdin.fileno(), CHUNK_BYTES):
+            while chunk := raw.read(CHUNK_BYTES):
                 ready.put(chunk)
             ready.put(b"")
         except OSError as error:

@@ -1,115 +1,66 @@
-"""From bytes to lines: stdin and stdout, gzip, the encoding, and the limit on a line's length."""
+"""From bytes to lines and back: stdin and stdout, compression, the encoding, and the limits on size."""
 
 import contextlib
-import gzip
 import io
+import re
 import sys
-import zlib
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import IO, Any
 
 from knocklib.base import files
 from knocklib.base.messages import KnockError
 from knocklib.formats.corpus import MAX_LINE_BYTES
+from knocklib.sources import extra
 
 STANDARD_STREAM = Path("-")
-SMALL_FILE = 1 << 16
-GZIP = b"\x1f\x8b"
-GZIP_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error)
-SAVE_AS_CSV = "save it as CSV (UTF-8)"
-NOT_TEXT = {
-    b"PK\x03\x04": f"an Excel workbook or another zip file; {SAVE_AS_CSV}, or unpack it",
-    b"\xd0\xcf\x11\xe0": f"an Excel workbook or another Office file; {SAVE_AS_CSV}",
-    b"PAR1\x15": f"a Parquet file; {SAVE_AS_CSV}",
-    b"SQLite format 3\0": f"a database; {SAVE_AS_CSV}",
-    b"%PDF-": f"a PDF file; {SAVE_AS_CSV}",
-    b"{\\rtf": f"rich text; {SAVE_AS_CSV}, or as plain text",
-    b"<?xml ": f"XML; {SAVE_AS_CSV}",
-    b"\xfd7zXZ\0": "packed with xz; unpack it",
-    b"BZh91AY": "packed with bzip2; unpack it",
+START_BYTES = 512  # enough to tell a file's kind
+BUFFER_BYTES = 1 << 16
+# Real text shrinks about threefold, and a table of repeated cells perhaps fiftyfold. Small files may do as they like.
+MAX_EXPANSION, HARMLESS_BYTES = 200, 200_000_000
+PACKINGS = {  # suffix: the module, and how its files start
+    ".gz": ("gzip", re.compile(rb"\x1f\x8b")),
+    ".bz2": ("bz2", re.compile(rb"BZh\d(1AY&SY|\x17rE8P)")),
+    ".xz": ("lzma", re.compile(rb"\xfd7zXZ\0")),
+    ".zst": (extra.ZSTD, re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18")),
 }
+IS_PACKED = re.compile(b"|".join(mark.pattern for _, mark in PACKINGS.values()))
+SAVE_AS_CSV = "save it as CSV (UTF-8)"
 
 
-def name_of(source: Path) -> str:
-    return "stdin" if source == STANDARD_STREAM else str(source)
-
-
-def reading(source: Path) -> contextlib.AbstractContextManager[IO[bytes]]:
-    return contextlib.nullcontext(sys.stdin.buffer) if source == STANDARD_STREAM else open(source, "rb")
+def suffix_of(name: str) -> str:
+    """The suffix that tells the format: `.csv` of `Reviews.CSV.gz`."""
+    path = PurePath(name.lower())
+    return PurePath(path.stem).suffix if path.suffix in PACKINGS else path.suffix
 
 
 @contextlib.contextmanager
 def writing(output: Path) -> Iterator[Any]:
-    """Open stdout, or a file that appears only when whole; a `.gz` name is compressed."""
+    """Open stdout, or a file that appears only when whole and is compressed as its name says."""
     if output == STANDARD_STREAM:
         yield sys.stdout.buffer
         return
+    suffix = output.suffix.lower()
+    module = extra.load(PACKINGS[suffix][0], str(output)) if suffix in PACKINGS else None
     with files.replacing(output) as file:
-        if output.suffix.lower() == ".gz":
-            with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                yield packed
-        else:
+        if module is None:
             yield file
+            return
+        # gzip would otherwise record the time and the temporary name, and work hard for little gain.
+        with module.GzipFile("", "wb", 6, file, mtime=0) if suffix == ".gz" else module.open(file, "wb") as packed:
+            yield packed
 
 
-def refuse_to_overwrite(output: Path, sources: list[Path]) -> None:
-    if output != STANDARD_STREAM:
-        files.refuse_to_overwrite(output, [Path("/dev/stdin") if each == STANDARD_STREAM else each for each in sources])
-
-
-def check_encoding(encoding: str) -> None:
-    try:
-        "a".encode(encoding)
-    except (LookupError, ValueError):
-        raise KnockError(f"--encoding {encoding} is unknown; try utf-8, cp1252, latin-1, utf-16 or gb18030") from None
-
-
-def pieces(name: str, file: IO[bytes], encoding: str) -> Iterator[str]:
-    """Yield lines with their ends, cut at CR and LF only. A line past the limit comes in several pieces."""
-    number = 0
-    try:
-        text = io.TextIOWrapper(_unpacked(name, file), encoding, newline="")
-        while piece := text.readline(MAX_LINE_BYTES + 1):
-            number += 1
-            yield piece
-    except UnicodeError as error:
-        raise _undecodable(name, number, encoding, error) from None
-    except GZIP_ERRORS as error:
-        raise _damaged(name, error) from None
-
-
-def whole_lines(name: str, lines: Iterator[str]) -> Iterator[str]:
-    for number, line in enumerate(lines, 1):
-        if len(line) > MAX_LINE_BYTES:
-            raise too_long(name, number)
-        yield line
-
-
-def whole_text(name: str, file: IO[bytes], encoding: str) -> str:
-    """Read a file that is one text."""
-    content = file.read(SMALL_FILE)  # asking for the whole limit at once costs more than reading a small file
-    if len(content) == SMALL_FILE:
-        content += file.read(MAX_LINE_BYTES)
-    if content.startswith(GZIP):
-        content = _unpacked_start(name, content)
-    _refuse_binary(name, content)
-    if len(content) > MAX_LINE_BYTES:
-        raise too_long(name, 1)
-    try:
-        return content.decode(encoding).removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise _undecodable(name, 0, encoding, error) from None
-
-
-def too_long(name: str, number: int) -> KnockError:
-    return KnockError(f"{name}, line {number}: longer than {MAX_LINE_BYTES:,} bytes; split the text")
-
-
-def refuse_nuls(name: str, start: str) -> None:
-    """UTF-16 and some binary files decode without an error, into text that is half NULs."""
-    if start.count("\0") > 0.4 * len(start):
-        raise KnockError(f"{name}, line 1: not text; give --encoding utf-16-le, or if it is binary, {SAVE_AS_CSV}")
+def unpacked(name: str, file: IO[bytes]) -> tuple[bytes, IO[bytes]]:
+    """The first bytes of a file's content, and all of it. Compression is told by its mark, not by the name."""
+    start = file.read(START_BYTES)
+    for module, mark in PACKINGS.values():
+        if mark.match(start):
+            file = extra.load(module, name).open(_Resumed(start, file))
+            with catching_damage(name):
+                start = file.read(START_BYTES)
+            break
+    return start, io.BufferedReader(_Resumed(start, file), BUFFER_BYTES)
 
 
 class _Resumed(io.RawIOBase):
@@ -125,33 +76,71 @@ class _Resumed(io.RawIOBase):
         return self.start.readinto(buffer) or self.rest.readinto(buffer)
 
 
-def _unpacked(name: str, file: Any) -> IO[bytes]:
-    start = file.read(32)
-    if start.startswith(GZIP):
-        file = gzip.GzipFile(fileobj=io.BufferedReader(_Resumed(start, file)))
-        start = file.read(32)
-    _refuse_binary(name, start)
-    return io.BufferedReader(_Resumed(start, file), 1 << 18)
+def pieces(name: str, content: IO[bytes], encoding: str) -> Iterator[str]:
+    """Yield lines with their ends, cut at CR and LF only. A line past the limit comes in several pieces."""
+    text, number = io.TextIOWrapper(content, encoding, newline=""), 1
+    with catching_damage(name):
+        try:
+            while piece := text.readline(MAX_LINE_BYTES + 1):
+                yield piece
+                number += 1
+        except UnicodeError as error:
+            raise _undecodable(name, number, encoding, error) from None
 
 
-def _unpacked_start(name: str, content: bytes) -> bytes:
+def whole_lines(name: str, lines: Iterator[str]) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE_BYTES:
+            raise too_long(name, number)
+        yield line
+
+
+def whole_text(name: str, file: IO[bytes], encoding: str) -> str:
+    """Read a file that is one text."""
+    content = file.read(BUFFER_BYTES)  # asking for the whole limit at once costs more than reading a small file
+    if len(content) == BUFFER_BYTES:
+        content += file.read(MAX_LINE_BYTES)
+    if IS_PACKED.match(content):
+        with catching_damage(name):
+            content = unpacked(name, io.BytesIO(content))[1].read(MAX_LINE_BYTES + 1)
+    if len(content) > MAX_LINE_BYTES:
+        raise too_long(name, 1)
     try:
-        return gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_LINE_BYTES + 1)
-    except GZIP_ERRORS as error:
-        raise _damaged(name, error) from None
+        return content.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise _undecodable(name, 1, encoding, error) from None
 
 
-def _refuse_binary(name: str, start: bytes) -> None:
-    if start.startswith(tuple(NOT_TEXT)):
-        raise KnockError(f"{name} is " + next(kind for magic, kind in NOT_TEXT.items() if start.startswith(magic)))
+@contextlib.contextmanager
+def catching_damage(name: str) -> Iterator[None]:
+    """The libraries that unpack files raise errors of every kind on a damaged one."""
+    try:
+        yield
+    except (KnockError, MemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).partition("\n")[0][:120] or type(error).__name__
+        raise KnockError(f"{name} is damaged or cut short ({cause}); get a whole copy") from None
 
 
-def _damaged(name: str, error: Exception) -> KnockError:
-    return KnockError(f"{name}: the gzip data is damaged or cut short ({error}); get a whole copy")
+def check_expansion(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(HARMLESS_BYTES, MAX_EXPANSION * packed):
+        raise KnockError(f"{name} unpacks to over {MAX_EXPANSION} times its size; if that is meant, give it unpacked")
 
 
-def _undecodable(name: str, lines_read: int, encoding: str, error: UnicodeError) -> KnockError:
-    number, mend = lines_read + 1, "give its encoding with --encoding, such as cp1252, utf-16 or utf-8"
+def check_encoding(encoding: str) -> None:
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise KnockError(f"--encoding {encoding} is unknown; try utf-8, cp1252, latin-1, utf-16 or gb18030") from None
+
+
+def too_long(name: str, number: int) -> KnockError:
+    return KnockError(f"{name}, line {number}: longer than {MAX_LINE_BYTES:,} bytes; split the text")
+
+
+def _undecodable(name: str, number: int, encoding: str, error: UnicodeError) -> KnockError:
+    mend = "give its encoding with --encoding, such as cp1252, utf-16 or utf-8"
     if isinstance(error, UnicodeDecodeError):
         before = error.object[: error.start].decode(error.encoding, "ignore")
         number += before.count("\n") + before.count("\r") - before.count("\r\n")

@@ -3,49 +3,67 @@
 import io
 import os
 import re
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from knocklib.base.messages import KnockError, progress
 from knocklib.sources import streams
 
-TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_ARCHIVE_BYTES = 4_000_000_000
-# Hidden files, what file managers leave, documentation, and the unlabelled part of the IMDB corpus.
+ZIP_NAME_IS_UTF8 = 0x800
+# Hidden files, what file managers leave, documentation, Kaggle's and Hugging Face's notes, and IMDB's unlabelled part.
 NO_DATA = re.compile(
-    r"\..*|~\$.*|.*~|__MACOSX|__pycache__|thumbs\.db|desktop\.ini|unsup|.*\.feat|(.*[._-])?readme([._-].*)?"
-    r"|(licen[cs]e|copying|changelog|citation)(\.\w+)?",
+    r"\..*|~\$.*|.*~|__MACOSX|__pycache__|_SUCCESS|thumbs\.db|desktop\.ini|unsup|.*\.feat|(.*[._-])?readme([._-].*)?"
+    r"|(licen[cs]e|copying|changelog|citation)(\.\w+)?|sample_?submission\..*|(dataset_(infos?|dict)|state)\.json",
     re.IGNORECASE | re.DOTALL,
 )
 
 
 class File(NamedTuple):
-    parts: tuple[str, ...]  # its path below the source
+    parts: tuple[str, ...]  # its path below the source; none for stdin
     name: str  # for messages; on disk, also its path
     content: bytes | None = None  # of a file in an archive
+    sheet: str | None = None  # which of its tables is meant
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         if self.content is not None:
             return io.BytesIO(self.content)
-        return open(self.name, "rb") if self.parts else streams.reading(streams.STANDARD_STREAM)
+        return open(self.name, "rb") if self.parts else nullcontext(sys.stdin.buffer)
+
+    def size(self) -> int | None:
+        """None for a pipe, which can be read only once."""
+        if self.content is not None:
+            return len(self.content)
+        return os.path.getsize(self.name) if self.parts and os.path.isfile(self.name) else None
+
+    def title(self) -> str:
+        return f"{self.name} ({self.sheet})" if self.sheet else self.name
+
+    def path(self) -> Path:
+        return Path(self.name if self.parts else "/dev/stdin")
 
 
 def is_tree(source: Path) -> bool:
-    return source.is_dir() or source.name.lower().endswith((*TAR_SUFFIXES, ".zip"))
+    return source.is_dir() or source.name.lower().endswith(ARCHIVE_SUFFIXES)
 
 
 def files_in(source: Path) -> list[File]:
-    """The files that may hold data, in order of their paths."""
-    if source.is_dir():
-        return sorted(_in_folder(str(source), (), frozenset()))
-    found, size = [], 0
-    for file in progress(_in_archive(source), f"reading {source.name}"):
-        found.append(file)
-        if (size := size + len(file.content or b"")) > MAX_ARCHIVE_BYTES:
-            raise _too_big(source)
-    return sorted(found)
+    """The source itself, or the files in it that may hold data, in order of their paths."""
+    if source == streams.STANDARD_STREAM:
+        return [File((), "stdin")]
+    if not source.exists():
+        raise KnockError(f"{source}: no such file or folder")
+    if not is_tree(source):
+        return [File((as_text(source.name),), str(source))]
+    found = _in_folder(str(source), (), frozenset()) if source.is_dir() else _in_archive(source)
+    if not (files := sorted(progress(found, f"reading {source.name}"), key=lambda file: file.parts)):
+        raise KnockError(f"{source} holds no data files")
+    return files
 
 
 def as_text(file_name: str) -> str:
@@ -67,37 +85,34 @@ def _in_folder(folder: str, parts: tuple[str, ...], ancestors: frozenset[str]) -
 
 
 def _in_archive(source: Path) -> Iterator[File]:
-    import lzma
-    import tarfile
+    packed, unpacked = source.stat().st_size, 0
+    with open(source, "rb") as file, streams.catching_damage(str(source)):
+        for name, size, read in _in_zip(file) if source.suffix.lower() == ".zip" else _in_tar(file):
+            if (unpacked := unpacked + size) > MAX_ARCHIVE_BYTES:
+                raise KnockError(f"{source} holds more than {MAX_ARCHIVE_BYTES:,} bytes; unpack it and give the folder")
+            streams.check_expansion(str(source), packed, unpacked)
+            parts = tuple(part for part in name.split("/") if part not in ("", "."))
+            if parts and not any(map(NO_DATA.fullmatch, parts)):
+                yield File(parts, f"{source}/{name}", read())
+
+
+def _in_zip(file: IO[bytes]) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
     import zipfile
 
-    damage = (tarfile.TarError, zipfile.BadZipFile, lzma.LZMAError, OSError, RuntimeError, ValueError, KeyError)
-    with open(source, "rb") as file:
-        try:
-            if source.suffix.lower() == ".zip":
-                with zipfile.ZipFile(file) as zipped:
-                    for entry in zipped.infolist():
-                        if not entry.is_dir() and (parts := _data_parts(source, entry.filename, entry.file_size)):
-                            yield File(parts, f"{source}/{entry.filename}", zipped.read(entry))
-                return
-            with tarfile.open(fileobj=file, encoding="utf-8", errors="backslashreplace") as archive:
-                for member in archive:
-                    parts = _data_parts(source, member.name, member.size)
-                    if parts and (member.isfile() or member.islnk()) and (content := archive.extractfile(member)):
-                        yield File(parts, f"{source}/{member.name}", content.read())
-                while archive.fileobj.read(1 << 20):  # the checksum is at the very end
-                    pass
-        except (*damage, *streams.GZIP_ERRORS) as error:
-            cause = str(error).partition("\n")[0].rstrip(":")
-            raise KnockError(f"{source}: not a whole archive ({cause}); get a new copy, or unpack it") from None
+    archive = zipfile.ZipFile(file)
+    for entry in archive.infolist():
+        # macOS and Linux write UTF-8 names without saying so, and zipfile then takes them for cp437.
+        name = entry.filename.encode("utf-8" if entry.flag_bits & ZIP_NAME_IS_UTF8 else "cp437")
+        if not entry.is_dir():
+            yield name.decode(errors="backslashreplace"), entry.file_size, partial(archive.read, entry)
 
 
-def _data_parts(source: Path, name: str, size: int) -> tuple[str, ...]:
-    if size > MAX_ARCHIVE_BYTES:
-        raise _too_big(source)
-    parts = tuple(part for part in name.split("/") if part not in ("", "."))
-    return () if any(map(NO_DATA.fullmatch, parts)) else parts
+def _in_tar(file: IO[bytes]) -> Iterator[tuple[str, int, Callable[[], bytes]]]:
+    import tarfile
 
-
-def _too_big(source: Path) -> KnockError:
-    return KnockError(f"{source} holds more than {MAX_ARCHIVE_BYTES:,} bytes; unpack it and give the folder")
+    with tarfile.open(fileobj=file, encoding="utf-8", errors="backslashreplace") as archive:
+        for member in archive:
+            if (member.isfile() or member.islnk()) and (content := archive.extractfile(member)):
+                yield member.name, member.size, content.read
+        while archive.fileobj.read(streams.BUFFER_BYTES):  # the checksum is at the very end
+            pass

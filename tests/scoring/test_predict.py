@@ -154,7 +154,7 @@ def test_a_table_is_read_by_the_columns_of_training(tmp_path):
 def test_one_column_under_a_name_of_its_own(two, tmp_path):
     (tmp_path / "new.csv").write_text("Kommentar\nc1x1 c1x2\nc0x1 c0x2\n")
     assert knock(74, "--dir", two, "--input", tmp_path / "new.csv").stdout.startswith("Kommentar,label,probability\n")
-    assert ".csv" in refusal(74, "--dir", two, "--input", tmp_path / "new.csv", "--output", tmp_path / "out.xlsx")
+    assert ".csv" in refusal(74, "--dir", two, "--input", tmp_path / "new.csv", "--output", tmp_path / "out.xls")
 
 
 @pytest.mark.parametrize("pair", [("not good", "good"), ("not spam", "Spam"), ("non-toxic", "abusive"), ("-1", "+1")])

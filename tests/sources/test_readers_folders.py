@@ -119,11 +119,6 @@ def test_a_training_and_a_test_half(step, contents):
     assert step.held_out() == sorted(OTHERS)
 
 
-def test_a_test_half_without_labels_is_refused(step):
-    source = folder(step, {"train.csv": TABLE, "test.csv": "keyword,text\nfire,so hot today\nfire,call for help\n"})
-    assert "test.csv" in step.refusal(source)
-
-
 @pytest.mark.parametrize("kind", ["gztar", "tar", "zip"])
 def test_imdb_from_a_folder_or_its_archive(step, kind):
     signs = {"positive": "pos", "negative": "neg"}
@@ -149,7 +144,7 @@ def test_a_cut_or_oversized_archive_is_refused(step, monkeypatch):
     shutil.make_archive(step.root / "packed", "gztar", folder(step, DOCUMENTS))
     whole = step.root / "packed.tar.gz"
     for missing in (4, 100):
-        assert "not a whole archive" in step.refusal(step.file("cut.tar.gz", whole.read_bytes()[:-missing]))
+        assert "cut short" in step.refusal(step.file("cut.tar.gz", whole.read_bytes()[:-missing]))
     monkeypatch.setattr(trees, "MAX_ARCHIVE_BYTES", 50)
     assert "unpack it" in step.refusal(whole)
 

@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 from step70 import ROWS, TEXT_FIRST, Step70, as_json_lines, as_lines, as_records, as_table, rows_in, run
 
 from knocklib.formats import corpus, labels
-from knocklib.sources import json_rows, tables
+from knocklib.sources import json_rows
+from knocklib.sources.cells import MISSING_WORDS
+from knocklib.sources.table import SAMPLE_ROWS
 
 
 @pytest.fixture
@@ -166,18 +168,18 @@ def test_a_typed_table_with_a_comma_in_every_text(step, form):
 
 
 def test_a_first_text_of_more_lines_than_the_sample(step):
-    rows = [("positive", "on and on\n" * tables.SAMPLE_ROWS + "end"), *ROWS]
+    rows = [("positive", "on and on\n" * SAMPLE_ROWS + "end"), *ROWS]
     expected = sorted((label, corpus.one_line(text)) for label, text in rows)
     assert step.read("a.csv", as_table(row[::-1] for row in rows)) == expected
 
 
 def test_a_key_that_the_first_records_lack(step):
-    records = [{"text": "unrated"}] * tables.SAMPLE_ROWS + as_records()
+    records = [{"text": "unrated"}] * SAMPLE_ROWS + as_records()
     assert step.read("a.jsonl", as_json_lines(records), "--label-column", "label") == sorted(ROWS)
 
 
 def test_a_file_sorted_by_class_past_the_sample(step):
-    rows = [(label, f"{label} note number {n}") for label in ("billing", "post") for n in range(tables.SAMPLE_ROWS + 5)]
+    rows = [(label, f"{label} note number {n}") for label in ("billing", "post") for n in range(SAMPLE_ROWS + 5)]
     for name, form in [("a.csv", "{text},{label}"), ("b.txt", "{label} {text}"), ("c.txt", "{label}\t{text}")]:
         assert step.read(name, as_lines(form, rows)) == sorted(rows)
 
@@ -243,10 +245,10 @@ def test_another_encoding_needs_its_flag(step, encoding):
     assert step.build(source, "--encoding", encoding) == sorted(ROWS)
 
 
-def workbook():
+def document():
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
-        archive.writestr("xl/workbook.xml", "<workbook/>")
+        archive.writestr("word/document.xml", "<document/>")
     return content.getvalue()
 
 
@@ -268,14 +270,12 @@ REFUSED = {
     "no-labels.txt": ("The food was cold\nThis is fine\nThe end\nWe liked it\n" * 5, "no labels", "--separator"),
     "no-labels.csv": ("text\nfine food\ncold soup\n", "no labels"),
     "one-class.csv": ("text,label\nfine,pos\ngood,pos\n", "one class", '"pos" (2)', "--label-column"),
-    "marks.txt": ("__label__a fine\n__label__a __label__b both\n", "line 2", "one label a text"),
-    "lists.jsonl": ('{"text": "x", "labels": ["a", "b"]}\n', "line 1", "one label a text"),
     "broken.jsonl": (as_json_lines(as_records()) + '{"text": oops}\n', "line 9", "not valid JSON"),
     "cut.json": (json.dumps(as_records())[:-1], "cut short"),
     "deep.json": ("[" * 100_000, "nested"),
     "deep.jsonl": ('{"a":' * 200 + "1" + "}" * 200, "nested"),
     "cut.csv.gz": (gzip.compress(as_table(HEADED).encode())[:-12], "cut short"),
-    "book.xlsx": (workbook(), "Excel", "save it as CSV"),
+    "letter.docx": (document(), "zip file", "save it as CSV"),
     "book.xls": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Excel", "save it as CSV"),
     "picture.png": (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "save it as CSV"),
     "empty.csv": ("", "no row"),
@@ -292,7 +292,8 @@ def test_a_refusal_names_the_cause(step, name):
 
 
 def test_a_wrong_column_name_lists_the_columns(step):
-    assert '1 "text", 2 "label"' in step.refusal(step.file("a.csv", as_table(HEADED)), "--label-column", "stars")
+    message = step.refusal(step.file("a.csv", as_table(HEADED)), "--label-column", "stars")
+    assert '1 "text" ("Loved it' in message and '2 "label" ("positive")' in message
 
 
 @pytest.mark.parametrize("name, start", [("a.txt", "+1 "), ("a.jsonl", '{"label": 1, "text": "')])
@@ -339,9 +340,10 @@ WRITERS = {
 @pytest.mark.parametrize("name", WRITERS)
 @given(label=AWKWARD.filter(str.strip), texts=st.lists(AWKWARD.filter(str.strip), min_size=1, max_size=4))
 def test_any_text_and_label_survive_as_one_row(tmp_path_factory, name, label, texts):
-    assume(labels.class_of(label) != "other" and "\ufeff" not in label)
+    assume(labels.class_of(label) != "other" and "\ufeff" not in label and label.strip()[0] != "[")
+    assume(label.strip() not in MISSING_WORDS)
     step = Step70(tmp_path_factory.mktemp("any"))
     rows = [(each, text) for each in (label, "other") for text in texts]
     expected = sorted((each.strip(), corpus.one_line(text.strip(" \t\n\r\f\v"))) for each, text in rows)
     assert step.read(name, WRITERS[name](rows)) == expected
-    assert step.read("sentiment.txt", (step.dir / "sentiment.txt").read_bytes()) == expected
+    assert step.read("again", (step.dir / "sentiment.txt").read_bytes(), "--separator", "space") == expected

@@ -1,0 +1,219 @@
+"""The labelled texts in a group of files, whatever their format and layout."""
+
+import contextlib
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from knocklib.base.messages import KnockError, note, silenced
+from knocklib.formats import labels
+from knocklib.sources import cells, columns, layout, lines, opening, streams
+from knocklib.sources.cells import as_text
+from knocklib.sources.columns import NoLabels
+from knocklib.sources.layout import Group
+from knocklib.sources.table import ROW_BYTES, Column, Options, Row, Table
+from knocklib.sources.trees import File
+
+Written = str | tuple[str, ...]  # a row's label as the source has it, or its several labels
+Example = tuple[str, int, Written | None, str]  # file, line, label (None if its annotator rejected it), text
+
+POLARITY_FILES = ("rt-polarity.pos", "rt-polarity.neg")
+POLARITY_ENCODING = "cp1252"
+IMDB_FILE = re.compile(r"aclImdb.*[/\\]|\b(train|test)[/\\](pos|neg)[/\\]\d+_\d+\.txt$")
+SHARD = re.compile(r"\d+-of-\d+|(part|shard|chunk)[-_.]?\d|(?<!\d)0\d\d+\.(?!\w+\.txt)", re.IGNORECASE)
+MOST_DESCRIBED, MOST_INSPECTED = 5, 100  # files
+ITEM = re.compile(r""" "(?:[^"\\]|\\.)*+" | '[^']*' | -?\d+ """, re.VERBOSE)
+LIST_IN_A_CELL = re.compile(rf"\[\s*(?:(?:{ITEM.pattern})[,\s]*+)*+\]", re.VERBOSE)  # JSON's, Python's or numpy's
+YES, NO = {"1", "1.0", "true", "yes", "y", "x"}, {"0", "0.0", "false", "no", "n", ""}
+NOT_SCORED = "-1"
+PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
+NO_SEPARATOR = "none"
+
+
+def is_movie_corpus(group: Group) -> bool:
+    return all(_is_polarity(file) or group.folder_label and IMDB_FILE.search(file.name) for file in group.files)
+
+
+def examples_in(group: Group, options: Options) -> Iterator[Example]:
+    files, label = group.files, group.folder_label
+    if label is not None and not all(map(_has_table_name, files)):
+        for file in files:
+            with file.open() as stream:
+                text = streams.whole_text(file.name, stream, options.encoding or "utf-8")
+            yield file.name, 1, label, text.strip(cells.ASCII_SPACE)
+    elif pairs := layout.parallel_pairs(files):
+        layout.say_left_out([file.name for file in files if not any(file in pair for pair in pairs)])
+        for pair in pairs:
+            yield from _parallel_files(*pair, options)
+    elif (label is None and len(files) == 1) or _have_labels(files, options):
+        for index, file in enumerate(files):
+            yield from _labelled_file(file, options, is_described=index < MOST_DESCRIBED)
+    else:
+        if label is None:
+            note(f"{len(files):,} files without labels: each is a class, named after the file")
+        for file, name in zip(files, layout.class_names(files), strict=True):
+            with _opened(file, options, seeks_labels=False) as table:
+                text_of = _text_getter(table, options)
+                yield from ((file.name, row.number, label or name, text_of(row.record)) for row in _rows(file, table))
+
+
+def _labelled_file(file: File, options: Options, is_described: bool) -> Iterator[Example]:
+    with _opened(file, options, seeks_labels=True) as table:
+        if table.is_whole and not any(any(column.sample) for column in table.columns):
+            note(f"{file.name} has no rows")
+            return
+        texts, marks = _text_and_labels(table, options)
+        is_plain_to_see = table.form == ".txt" and set(marks[0].sample) == {"+1", "-1"}
+        if is_described and not is_plain_to_see:
+            chosen = f"; the text is column {columns.titles(texts)}, the label column {columns.titles(marks)}"
+            note(f"{file.name}: {table.description}{'' if table.form == '.txt' else chosen}")
+        text_of, label_of = columns.text_getter(texts), _label_getter(table, marks, options)
+        # Prodigy keeps the rows whose label the annotator turned down.
+        verdicts = [each for each in table.columns if each.name == "answer" and set(each.sample) <= PRODIGY_ANSWERS]
+        verdict = verdicts[0] if verdicts and verdicts != marks else None
+        for row in _rows(file, table):
+            is_rejected = verdict and verdict.value_in(row.record) != "accept"
+            yield file.name, row.number, None if is_rejected else label_of(row), text_of(row.record)
+
+
+def _parallel_files(texts: File, marks: File, options: Options) -> Iterator[Example]:
+    note(f"{texts.name}: its labels are in {marks.name}, line for line")
+    with _opened(texts, options, seeks_labels=False) as left, _opened(marks, options, seeks_labels=False) as right:
+        text_of = _text_getter(left, options)
+        label_of = _label_getter(right, columns.label_columns(right, options.label_columns, ()), options)
+        keys = [(one, other) for one in left.columns for other in right.columns if one.name == other.name != ""]
+        for row, mark in itertools.zip_longest(_rows(texts, left), _rows(marks, right)):
+            if row and mark and all(one.value_in(row.record) == other.value_in(mark.record) for one, other in keys):
+                yield texts.name, row.number, label_of(mark), text_of(row.record)
+            elif (row and text_of(row.record)) or (mark and label_of(mark)):
+                raise KnockError(
+                    f"{texts.name} and {marks.name} stop matching at line {(row or mark).number}; "
+                    "they need the same rows in the same order, or give only the file that holds both"
+                )
+
+
+@contextlib.contextmanager
+def _opened(file: File, options: Options, *, seeks_labels: bool) -> Iterator[Table]:
+    """Where no labels are sought, a file is plain lines unless its name or the user says that it is a table."""
+    encoding = options.encoding or (POLARITY_ENCODING if _is_polarity(file) else None)
+    options = replace(options, encoding=encoding, sheet=file.sheet or options.sheet)
+    is_table = seeks_labels or _has_table_name(file) or options.text_columns or options.separator
+    with file.open() as stream:
+        yield opening.open_table(file.name, stream, options, seeks_labels=seeks_labels, only_lines=not is_table)
+
+
+def _rows(file: File, table: Table) -> Iterator[Row]:
+    header, packed, held = table.header and table.header.record, file.size(), 0
+    for row in table.rows:
+        held += row.size + ROW_BYTES
+        if held > streams.HARMLESS_BYTES and packed is not None:
+            streams.check_expansion(file.name, packed, held)
+        if row.record is not None and row.record != header:  # joined files repeat their header
+            yield row
+
+
+def _text_getter(table: Table, options: Options) -> Callable[[Any], str]:
+    return columns.text_getter(columns.text_columns(table, options.text_columns) if table.sample else [])
+
+
+def _text_and_labels(table: Table, options: Options) -> tuple[list[Column], list[Column]]:
+    if len(table.columns) < 2 and (table.form == ".txt" or not options.label_columns):
+        raise NoLabels(lines.no_labels(table.source))
+    return columns.text_and_labels(table, options)
+
+
+def _label_getter(table: Table, marks: list[Column], options: Options) -> Callable[[Row], Written]:
+    if len(marks) > 1:
+        return lambda row: _ticked(table, marks, row)
+    column = marks[0]
+    separator = opening.separator_named(options.label_separator, "--label-separator")
+    names = {str(number): name for number, name in enumerate(table.class_names.get(column.name, []))}
+    names |= {NOT_SCORED: ""} if names else {}
+    has_lists = cells.mostly(LIST_IN_A_CELL.fullmatch, column.sample)
+    has_several_marks = any(cell.count(lines.MARK) > 1 for cell in column.sample)
+
+    def label_of(row: Row) -> Written:
+        value = column.value_in(row.record)
+        if isinstance(value, list):
+            found = [as_text(item) for item in value]
+        elif has_lists and LIST_IN_A_CELL.fullmatch(cell := as_text(value).strip()):
+            found = [_unquoted(item) for item in ITEM.findall(cell)]
+        elif lines.MARK in (cell := as_text(value)) or (has_several_marks and not cell):
+            found = (
+                lines.MARKED_LABEL.findall(cell)
+                if cell.count(lines.MARK) != 1
+                else [cell.strip().removeprefix(lines.MARK)]
+            )
+        elif separator not in (None, NO_SEPARATOR) and cell.strip() not in cells.MISSING_WORDS:
+            found = [cell]
+        else:
+            return names.get(cell, cell)
+        if separator not in (None, NO_SEPARATOR):
+            found = [part for label in found for part in label.split(separator) if part.strip()]
+        return tuple([names.get(label, label) for label in found])
+
+    return label_of
+
+
+def _unquoted(item: str) -> str:
+    with contextlib.suppress(ValueError):
+        return as_text(json.loads(item))
+    return item.strip("'\"")
+
+
+def _ticked(table: Table, marks: list[Column], row: Row) -> Written:
+    """The names of the columns that hold a 1. A row in which one is missing has no label, which is not to have none."""
+    found = []
+    for column in marks:
+        cell = as_text(column.value_in(row.record)).strip()
+        if cell.casefold() in YES:
+            found.append(column.name or str(column.number))
+        elif cell in cells.MISSING_WORDS or cell == NOT_SCORED:
+            return ""
+        elif cell.casefold() not in NO:
+            raise KnockError(
+                f"{table.source}, line {row.number}: column {columns.titles([column])} holds {labels.shortened(cell)}, "
+                "but each of several label columns must hold 0 or 1; give --label-column once for a column of classes"
+            )
+    return tuple(found)
+
+
+def _have_labels(files: list[File], options: Options) -> bool:
+    """Whether files hold labels of their own. If not, each is a class, and words that recur in it are no labels."""
+    if options.label_columns or any(file.size() is None or SHARD.search(file.parts[-1]) for file in files):
+        return True
+    found = []
+    for file in files[:MOST_INSPECTED]:
+        with silenced(), _opened(file, options, seeks_labels=True) as table:
+            is_named = table.form != ".txt" and any(
+                cells.is_named(each.name, cells.LABEL_NAMES) for each in table.columns
+            )
+            if is_named or any(lines.MARK in cell for column in table.columns for cell in column.sample[:1]):
+                return True
+            if table.sample:
+                found.append(_sampled_labels(table, options))
+    are_signs = [bool(each) and each <= {"+1", "-1", "0", "1"} for each in found]
+    if layout.are_sentiments(layout.class_names(files)):
+        return all(are_signs)
+    are_usual = [
+        len(each) > 1 and all(labels.is_usual(label) or cells.is_number(label) for label in each) for each in found
+    ]
+    return all(are_signs) or any(are_usual) or len(set.intersection(*found)) > 1
+
+
+def _sampled_labels(table: Table, options: Options) -> set[str]:
+    with contextlib.suppress(KnockError):
+        sample = _text_and_labels(table, options)[1][0].sample
+        return set(filter(None, sample)) if cells.are_labels(sample) else set()
+    return set()
+
+
+def _has_table_name(file: File) -> bool:
+    return streams.suffix_of(file.name) in opening.TABLE_SUFFIXES
+
+
+def _is_polarity(file: File) -> bool:
+    return file.name.removesuffix(".gz").endswith(POLARITY_FILES)

@@ -1,0 +1,124 @@
+"""The formats of one example a line: plain texts, fastText's `__label__x text`, and `LABEL text`."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from knocklib.base.messages import KnockError
+from knocklib.base.spreadsheets import words_in
+from knocklib.formats import corpus, labels
+from knocklib.sources import cells
+from knocklib.sources.table import Options, Row, Table
+
+MARK = "__label__"
+MARKED_LABEL = re.compile(rf"(?<!\S){MARK}(\S*)[ \t]?")
+LEADING_LABEL = re.compile(corpus.LABEL.pattern.decode())  # on text, a no-break space ends a label too
+LISTED = re.compile(r'\[("(?:[^"\\]|\\.)*",? ?)*\] +[^\s,\]]')
+LIKE_A_LABEL = re.compile(r'".*"|[^<@,;|][^,;|]*')  # no tag, no mention, and no row of a table
+# First words of texts recur too, but these give them away, or else the long tail of words that come once.
+SENTENCE_STARTS = labels.SENTENCE_STARTS | {"i", "it", "my", "how", "rt"}
+MOST_SENTENCE_STARTS, MOST_SINGLES = 0.05, 0.1  # as shares of the lines
+
+
+def are_fasttext(head: list[str]) -> bool:
+    stripped = [line.strip() for line in head]
+    return cells.mostly(lambda line: line.startswith(MARK) or line.rpartition(" ")[2].startswith(MARK), stripped)
+
+
+def are_signed(head: list[str]) -> bool:
+    return cells.mostly(lambda line: line.startswith(("+1 ", "-1 ")), [line.strip() for line in head])
+
+
+def are_listed(head: list[str]) -> bool:
+    """`["joy", "love"] text`, which is no JSON, though it starts like it."""
+    return cells.mostly(LISTED.match, [line.strip() for line in head])
+
+
+def are_labelled(head: list[str]) -> bool:
+    """Whether the first words look like labels. The whole file must still bear that out."""
+    starts = [match for line in head if (match := LEADING_LABEL.match(line)) and line[match.end() :].strip()]
+    words = [match[1] for match in starts if not match[0].endswith("\t") and LIKE_A_LABEL.fullmatch(match[1])]
+    if len(words) <= len(starts) / 2 or cells.mostly(cells.DATE.fullmatch, words):
+        return False
+    counts = Counter(word.casefold() for word in words)
+    plain_words = Counter({word: count for word, count in counts.items() if word.isalpha()})  # codes may be many
+    sentences = sum(counts[word] for word in SENTENCE_STARTS)
+    return sentences <= max(1, MOST_SENTENCE_STARTS * len(words)) and _recur(plain_words, len(words))
+
+
+def plain(name: str, lines: Iterator[str], options: Options) -> Table:
+    return _table(name, "a text a line", ["text"], lambda line: [line.rstrip("\r\n")], lines, options)
+
+
+def fasttext(name: str, lines: Iterator[str], options: Options) -> Table:
+    return _table(name, "fastText lines", ["label", "text"], _marked, lines, options)
+
+
+def labelled(name: str, lines: Iterator[str], options: Options, is_sure: bool) -> Table:
+    table = _table(name, "`LABEL text` lines", ["label", "text"], _led, lines, options)
+    if not is_sure:
+        table.rows = _checked(name, table.rows)
+    return table
+
+
+def no_labels(name: str) -> str:
+    return (
+        f"{name}: found texts but no labels; give what parts them, such as --separator @ "
+        "(or --separator space for `LABEL text` lines), or a file for each class"
+    )
+
+
+def _table(
+    name: str, description: str, names: list[str], cut: Callable[[str], Any], lines: Iterator[str], options: Options
+) -> Table:
+    rows = (Row(number, cut(line), len(line)) for number, line in enumerate(lines, 1))
+    first, top = list(itertools.islice((row for row in rows if row.record), 1)), None
+    if first and _is_header(list(map(cells.as_text, first[0].record)), options):
+        top = first.pop()
+    if len(names) == 1:
+        names = [top.record[0].strip()] if top else [""]
+    return Table(name, ".txt", description, names, itertools.chain(first, rows), top)
+
+
+def _is_header(row: list[str], options: Options) -> bool:
+    if options.header is not None:
+        return options.header
+    is_known = all(cells.is_named(cell, cells.TEXT_NAMES | cells.LABEL_NAMES) for cell in row)
+    return (is_known and cells.KNOWN_NAMES.issuperset(words_in(" ".join(row)))) or row[
+        -1
+    ].strip() in options.text_columns
+
+
+def _marked(line: str) -> list[Any] | None:
+    """The labels keep their marks, as they do in a table's cell."""
+    if line.rfind(MARK) == 0:  # the usual line, quickly
+        return _led(line)
+    marks = " ".join(MARK + match[1] for match in MARKED_LABEL.finditer(line))
+    return [marks, MARKED_LABEL.sub("", line)] if line.strip() else None
+
+
+def _led(line: str) -> list[Any] | None:
+    if not (match := LEADING_LABEL.match(line)):
+        return None
+    try:
+        label = labels.from_spelling(match[1])
+    except ValueError:  # not a JSON string after all
+        label = match[1]
+    return [label, line[match.end(1) + 1 :]]
+
+
+def _checked(name: str, rows: Iterator[Row]) -> Iterator[Row]:
+    counts: Counter[str] = Counter()
+    for row in rows:
+        if row.record:
+            counts[row.record[0]] += 1
+        yield row
+    if not _recur(counts, counts.total()):
+        raise KnockError(no_labels(name))
+
+
+def _recur(counts: Counter[str], lines: int) -> bool:
+    singles = [word for word, count in counts.items() if count == 1 and not labels.is_usual(word)]
+    return len(singles) <= max(min(2, lines // 4), MOST_SINGLES * lines)
