@@ -31,11 +31,13 @@ for_inputs() {
     done
 }
 checksums() { find -H "$1" -type f -exec cksum {} +; } # dates would miss a file replaced by an older one
+prepare() { "$python" -m knocklib.sources.extra "$1" || eval "$install_formats"; }
 
 inputs="$* $(for_inputs checksums "$@" | sort | cksum)"
 edited=$(find knock70_build_data.py knocklib/sample.txt -newer "$corpus" 2>/dev/null)
 [ -n "$is_ours" ] && [ "$inputs" = "$(recall inputs)" ] && [ -z "$edited" ] && exit 0
 
+for_inputs prepare "$@"
 echo "$python knock70_build_data.py --dir $dir $*"
 "$python" knock70_build_data.py --dir "$dir" "$@" || exit
 mkdir -p "$memory"
