@@ -8,6 +8,8 @@ Writes  features.txt, a feature a line, and features.json, the settings that go 
 Example python knock72_features.py --recipe lecture --ngrams 2
 """
 
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
 import functools
 import math
 import sys
