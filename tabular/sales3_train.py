@@ -53,7 +53,7 @@ class Params(Checked):
     valid_days: int = param(48, "how many of the last days to hold out; 0 trains on all", at_least=0, at_most=36500)
     networks: int = param(4, "how many networks to train and average", at_least=1, at_most=100)
     hidden: tuple[int, ...] = param((128, 64), "a ReLU layer's width; repeat the flag for more", at_least=1)
-    epochs: int = param(3, "an epoch draws as many rows as there are", at_least=1)
+    epochs: int = param(3, "an epoch draws as many rows as there are, or more from a small table", at_least=1)
     batch_size: int | None = param(None, "rows a step (default: 1/500 of the rows, from 16 to 512)", at_least=1)
     learning_rate: float = param(0.01, "Adam's step at its peak", above=0, at_most=1)
     weight_decay: float = param(0.1, "pull of every weight towards 0", at_least=0, at_most=1)
@@ -77,8 +77,9 @@ ROWS_AT_A_TIME = 2048  # their layers fit in the processor's cache
 WIDEST_EMBEDDING = 50  # the lecture's
 FIRST_EMBEDDING_SPREAD = 0.1  # small beside the standardised numbers, so that an embedding must earn its say
 SMALLEST_SPREAD = 1e-6  # a constant target must not divide by 0
-# A small table needs small batches, or it would get too few steps.
+# A small table needs small batches, and a tiny one its rows several times over, or it would get too few steps.
 STEPS_AN_EPOCH, SMALLEST_BATCH, LARGEST_BATCH = 500, 16, 512
+FEWEST_ROWS_AN_EPOCH = 2000  # more begin to memorise it
 # Each past day has an effect of its own, shared by all groups: its pull towards 0, and how far a step moves it.
 DAY_EFFECT_PULL, DAY_EFFECT_RATE = 0.1, 0.01
 # The correction of each group's level: the days it looks at, their half-life, and its pull towards 0, in days.
@@ -205,17 +206,18 @@ class Learner:
     rng: np.random.Generator
 
 
-def drawn_rows(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """As many rows as there are, in random order, each drawn within one of its fair number of times."""
+def drawn_rows(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """So many rows, in random order, each drawn within one of its fair number of times."""
     shares = np.cumsum(weights)
-    marks = (np.arange(len(weights)) + rng.random()) / len(weights) * shares[-1]
+    marks = (np.arange(count) + rng.random()) / count * shares[-1]
     return rng.permutation(np.searchsorted(shares, marks))
 
 
 def train_epoch(learner: Learner, layout: Layout, rows: Rows, spread: float, params: Params) -> float:
     """Return the mean cost. Over all epochs the learning rate climbs briefly, then falls in a line to 0."""
     adam, effects, huber = learner.adam, learner.day_effects, params.huber / spread
-    order = drawn_rows(0.5 ** (rows.ages / params.half_life), learner.rng)
+    count = max(len(rows.ages), FEWEST_ROWS_AN_EPOCH)
+    order = drawn_rows(0.5 ** (rows.ages / params.half_life), count, learner.rng)
     batches = np.array_split(order, max(1, len(order) // (params.batch_size or 1)))
     costs = []
     with np.errstate(all="ignore"):  # the caller checks that the cost is finite

@@ -70,7 +70,7 @@ def test_embedding_widths_follow_the_lecture():
 def test_rows_are_drawn_in_proportion_to_their_weights():
     rng = np.random.default_rng(0)
     weights = rng.random(200) ** 3
-    times = np.bincount(train.drawn_rows(weights, rng), minlength=200)
+    times = np.bincount(train.drawn_rows(weights, 200, rng), minlength=200)
     assert np.abs(times - 200 * weights / weights.sum()).max() < 1
 
 
@@ -195,7 +195,7 @@ def test_a_single_series_with_its_own_column_names(tmp_path):
     pl.DataFrame({"day": days, "=visits": visits}).write_csv(tmp_path / "own.csv")
     roles = {"input": tmp_path / "own.csv", "date": "day", "target": "=visits", "group": ""}
     sales2_features.run(sales2_features.Params(dir=tmp_path, **roles))
-    retrained(tmp_path, epochs=30, valid_days=0)
+    retrained(tmp_path, epochs=5, valid_days=0)
     submission = submitted(tmp_path)
     assert submission["day"].to_list() == [str(day) for day in days[293:]]
     np.testing.assert_allclose(submission["'=visits"], [50] * 6 + [100], rtol=0.15)

@@ -52,10 +52,10 @@ def folder(tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("unit", [1.0, 0.001])
-def test_zeros_on_open_days_are_learnt_whatever_the_unit(tmp_path, unit):
-    make_features(tmp_path, visits(unit))
-    train(tmp_path, networks=2, epochs=6)
+@pytest.mark.parametrize(("unit", "weeks"), [(1.0, 30), (0.001, 30), (1.0, 8)])
+def test_zeros_on_open_days_are_learnt_whatever_the_unit_and_length(tmp_path, unit, weeks):
+    make_features(tmp_path, visits(unit).tail((weeks + 1) * 7 * len(SIZES)))
+    train(tmp_path, networks=2, epochs=3)
     week = {site: days["visits"].to_numpy() / unit for (site,), days in forecast(tmp_path).group_by("site")}
     for site in ("Leeds", "York"):
         np.testing.assert_allclose(week[site][:5], SIZES[site], rtol=0.2)
