@@ -23,7 +23,7 @@ from knocklib.base import arrays
 from knocklib.base.messages import KnockError, note
 from knocklib.base.sparse import Matrix
 from knocklib.cli import Checked, param, run_step, settings_of, show_settings
-from knocklib.formats import features, folder, vectors
+from knocklib.formats import corpus, features, folder, vectors
 from knocklib.text import counting, ngrams, probes, tokens
 from knocklib.text.encoder import Encoder, named
 from knocklib.text.families import FAMILIES, NEGATED, OWN, WORDS
@@ -31,7 +31,7 @@ from knocklib.text.features import Features
 from knocklib.text.recipes import RECIPES
 from knocklib.text.settings import Settings, families_in
 from knocklib.text.vocabulary import Vocabulary
-from knocklib.training import examples, near_copies
+from knocklib.training import cache, near_copies, training_set
 
 
 @dataclass(frozen=True)
@@ -82,14 +82,14 @@ def choose_features(
         stop_words = frozenset()
     encoder = encoder_named(settings.encoder) if settings.encoder else None
 
-    corpus = counting.tokenised(texts, groups, settings, stop_words)
-    candidates, counts = counting.frequent_ngrams(corpus, settings)
+    tokenised = counting.tokenised(texts, groups, settings, stop_words)
+    candidates, counts = counting.frequent_ngrams(tokenised, settings)
     if len(counts) == 0:
         mend = "lower --min-count" if settings.min_count > 1 else "add texts, or choose other --families"
         raise KnockError(f"the texts hold no feature that is frequent enough; {mend}")
     chosen = candidates.keeping(commonest(candidates, counts, settings.max_features))
 
-    X = counting.matrix(corpus, chosen, RECIPES[settings.recipe].has_counts)
+    X = counting.matrix(tokenised, chosen, RECIPES[settings.recipe].has_counts)
     probed = probes.digest(settings, stop_words)
     return Features(chosen.trimmed(), settings, settings_of(params), stop_words, probed, encoder=encoder), X
 
@@ -137,7 +137,7 @@ def settings_for(texts: Sequence[bytes], params: Params, classes: int, groups: n
 
 
 def run(params: Params) -> None:
-    rows = examples.read_corpus(params.dir)
+    rows = corpus.read_for_training(params.dir)
     groups = near_copies.groups(rows.texts)
     settings = settings_for(rows.texts, params, len(rows.labels), groups)
     show_settings(settings)
@@ -152,7 +152,7 @@ def run(params: Params) -> None:
         vectors.of(params.dir, chosen.encoder, rows.texts)  # which keeps them for step 73
 
     chosen = features.write(params.dir, chosen, rows.digest)
-    examples.remember(params.dir, rows, chosen, X)  # so that step 73 need not read the texts again
+    cache.save(params.dir, training_set.of(rows, chosen, X, groups))  # so that step 73 need not read the texts again
     note(f"wrote {chosen.size:,} features of {len(X):,} texts to {params.dir / 'features.txt'}")
 
 

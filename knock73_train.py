@@ -1,76 +1,82 @@
-"""Step 73: learn a weight for each feature, by gradient descent on the cross-entropy.
+"""Step 73: logistic regression. Learn a weight for each feature, by gradient descent.
 
-Every model is logistic regression (softmax, for more than two classes) on some view of the features:
+    hypothesis  h = sigmoid(X @ theta)
+    cost        the mean of -log(the probability of the true class)
+    gradient    X.T @ (h - y) / m
+    descent     theta -= learning_rate * gradient
 
-    score = bias + evidence . trust + length_factor * X (scale * u)
+X has a row for each of the m texts: a 1 for the bias, and then a 1 or a 0 for each feature. y is 1 where the text is
+positive. With more than two classes, or several labels a text, h and y have a column for each.
 
-    logistic  scale = 1, and no evidence: the textbook's model
-    nbsvm     scale = r, each feature's Naive Bayes log-count ratio
-    nbplus    also learns how far to trust Naive Bayes itself, for each family of features
-    nb        Naive Bayes alone, with no descent
-
-Shapes: m texts, n features, F families, k scores (1 for two classes, else one for each class).
+Those four come first below. Every other model is the same four on another X.
 
 Reads   sentiment.txt, features.txt
 Writes  theta.npy
 Example python knock73_train.py --learning-rate 0.05
 """
 
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
+import functools
 import math
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from knocklib.base import arrays, parallel
+from knocklib.base import parallel
 from knocklib.base.messages import KnockError, note, progress
-from knocklib.cli import Checked, param, run_step, settings_of, show_settings, with_defaults, without
-from knocklib.formats import bare_weights, model
-from knocklib.training import bayes, examples
-from knocklib.training.batches import Batch, Rows, class_weights, in_batches, rows_of, targets_of
+from knocklib.cli import Checked, param, run_step, settings_of, show_settings, without
+from knocklib.formats import bare_weights, folder, model
+from knocklib.formats.tasks import Task
+from knocklib.training import batches, bayes, cache, calibration
+from knocklib.training.design import Design, design
+from knocklib.training.rows import Rows, rows_of
+from knocklib.training.training_set import TrainingSet
 
 
 @dataclass(frozen=True)
 class Params(Checked):
+    """What can be asked for. A parameter left at None takes its model's own number, from just below."""
+
     model: str | None = param(None, "default: the recipe's", choices=("nbplus", "logistic", "nb", "nbsvm"))
-    learning_rate: float | None = param(
-        None, "the size of a step; this and the next defaults follow the model", above=0, metavar="A"
-    )
+    learning_rate: float | None = param(None, "the size of a step; default: the model's", above=0, metavar="A")
     iterations: int | None = param(None, "passes over the data", at_least=1, metavar="N")
     batch_size: int | None = param(None, "rows in each step", at_least=1, metavar="N")
-    c: float | None = param(None, "the L2 penalty is |u|^2 / 2C, so a small C keeps weights small", above=0)
+    c: float | None = param(None, "the L2 penalty is |theta|^2 / 2C, so a small C keeps weights small", above=0)
     steps: str | None = param(None, "AdaGrad's, or the textbook's fixed ones", choices=("adagrad", "fixed"))
-    beta: float | None = param(None, "nbsvm: how much of u to keep; the rest is its mean size", at_least=0, at_most=1)
+    beta: float | None = param(None, "nbsvm: how far weights may differ in size", at_least=0, at_most=1)
     margin: float | None = param(None, "train as if the true class scored this much less", at_least=0, at_most=100)
-    calibrate: bool | None = param(None, "scale the scores so that probabilities hold on unseen text")
+    calibrate: bool | None = param(None, "adjust the scores so that probabilities hold on unseen text")
     class_weight: tuple[str, ...] = param((), "`balanced`, or LABEL=WEIGHT once for each label", metavar="W")
     seed: int | None = param(None, "for the order of the rows", at_least=0, metavar="N")
     out: Path | None = param(None, "where the model goes (default: theta.npy in --dir)", metavar="FILE")
     dir: Path = param(Path("data"), "the folder that the steps share")
 
 
-# What a parameter left at None becomes. `tutorial` is model `logistic` on recipe `knock`.
-DEFAULTS: dict[str, dict[str, Any]] = {
-    "nbplus": {"learning_rate": 0.07, "iterations": 4, "c": 0.2, "margin": 1.0, "calibrate": True},
-    "large nbplus": {"learning_rate": 0.13, "iterations": 2, "c": 0.4, "margin": 1.0, "calibrate": True},
-    "nbsvm": {"learning_rate": 0.03, "iterations": 4, "c": 0.1, "beta": 1.0},
-    "logistic": {"learning_rate": 0.03, "iterations": 4, "c": 1e8},
-    "tutorial": {"learning_rate": 6.0, "iterations": 1000, "steps": "fixed"},
-}
-LARGE = 6_000_000  # entries in X, from which `large nbplus` applies
-SMOOTHING_TEXTS = 2.0  # nbplus acts as if every feature were in this many more texts, shared out by class size
-DENSE_SPEED_UP = 7.0  # with AdaGrad, bias and trust take steps this many times larger than u's
+@dataclass(frozen=True)
+class Settings(Params):
+    """Params with the gaps filled. These numbers are the tutorial's, for recipe `knock`."""
 
-Filled = Any  # Params, once the defaults have taken the place of None
+    model: str = "logistic"
+    learning_rate: float = 6.0
+    iterations: int = 1000
+    steps: str = "fixed"
+    margin: float = 0.0
+    seed: int = 0
 
 
-class Weights(NamedTuple):
-    bias: np.ndarray  # (k,)
-    trust: np.ndarray  # (F,)
-    u: np.ndarray  # (n, k), or just a batch's features
+LOGISTIC = Settings(model="logistic", steps="adagrad", learning_rate=0.03, iterations=4)
+NBSVM = Settings(model="nbsvm", steps="adagrad", learning_rate=0.03, iterations=4, c=0.1, beta=1.0)
+NBPLUS = Settings(model="nbplus", steps="adagrad", learning_rate=0.07, iterations=4, c=0.2, margin=1.0, calibrate=True)
+LARGE_NBPLUS = replace(NBPLUS, learning_rate=0.13, iterations=2, c=0.4)
+
+Report = Callable[[int, float, float], None]  # hears the iteration, the cost, and the largest change in the last step
+
+
+# The textbook
 
 
 def sigmoid(z: np.ndarray) -> np.ndarray:
@@ -79,234 +85,292 @@ def sigmoid(z: np.ndarray) -> np.ndarray:
 
 
 def softmax(z: np.ndarray) -> np.ndarray:
+    """The sigmoid's counterpart for more than two classes: each row's probabilities add up to 1."""
     powers = np.exp(z - z.max(axis=1, keepdims=True))
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-def cross_entropy(z: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """(m, 1) -log of the true class's probability, from the raw scores, so that log(0) cannot happen."""
-    every_class = np.hstack([np.zeros_like(z), z]) if z.shape[1] == 1 else z
-    top = every_class.max(axis=1, keepdims=True)
-    log_total = top + np.log(np.exp(every_class - top).sum(axis=1, keepdims=True))
-    return log_total - (z * targets).sum(axis=1, keepdims=True)
+def hypothesis(X: Design, theta: np.ndarray, task: Task) -> np.ndarray:
+    """h, the probabilities that the weights give."""
+    if task is Task.MANY_CLASSES:
+        return softmax(X @ theta)
+    return sigmoid(X @ theta)
 
 
-def scores(w: Weights, scale: np.ndarray, batch: Batch) -> np.ndarray:
-    trusted = np.einsum("mfk,f->mk", batch.evidence, w.trust) if len(w.trust) else 0
-    return w.bias + trusted + batch.length_factor * (batch.X @ (scale * w.u)) - batch.handicap
+def cost(X: Design, y: np.ndarray, theta: np.ndarray, task: Task, importance: np.ndarray) -> float:
+    """The mean of -log(the probability of the true class). A row's importance is 1, unless it was given a weight."""
+    m = X.shape[0]
+    h = hypothesis(X, theta, task).astype(float)
+    log_h, log_not_h = np.log(np.maximum([h, 1 - h], 1e-300))  # never log(0)
+    if task is Task.MANY_CLASSES:
+        return float(-np.sum(importance * y * log_h) / m)
+    return float(-np.sum(importance * (y * log_h + (1 - y) * log_not_h)) / m)
 
 
-def cost(w: Weights, scale: np.ndarray, batch: Batch) -> float:
-    """The summed cross-entropy of a batch, and its share of the penalty |u|^2 / 2C."""
-    loss = batch.weight * cross_entropy(scores(w, scale, batch), batch.targets)
-    return float(loss.sum(dtype=float) + (batch.penalty * w.u**2).sum(dtype=float) / 2)
+def gradient(X: Design, y: np.ndarray, theta: np.ndarray, task: Task, importance: np.ndarray) -> np.ndarray:
+    """How fast the cost rises with each weight: a feature is blamed for the errors of the texts that hold it."""
+    m = X.shape[0]
+    h = hypothesis(X, theta, task)
+    return X.T @ (importance * (h - y)) / m
 
 
-def gradient(w: Weights, scale: np.ndarray, batch: Batch) -> Weights:
-    """The derivative of `cost` by each weight. For the textbook's model it is X'(h - y)."""
-    z = scores(w, scale, batch)
-    h = sigmoid(z) if z.shape[1] == 1 else softmax(z)
-    error = batch.weight * (h - batch.targets)  # (m, k)
-    by_u = batch.X.transposed_times(batch.length_factor * error)
-    by_u *= scale
-    by_u += batch.penalty * w.u
-    return Weights(error.sum(axis=0), np.einsum("mfk,mk->f", batch.evidence, error), by_u)
+def descend(X: Design, rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
+    """From zeros, step against the gradient. The tutorial's steps are of a fixed size, and each sees every row."""
+    size = settings.batch_size or len(X)
+    steps_a_pass = batches.count(rows, size)
+    steps = settings.iterations * steps_a_pass
+    all_weights = np.zeros_like(X.scale)
+    squares = np.full_like(all_weights, 1 / size**2)  # AdaGrad's memory, which starts as if of one row's error
+    watch = watcher(X, rows, settings, report)
+    watch(0, all_weights, 0.0)
+
+    every_batch = batches.passes(X, rows, size, settings.iterations, settings.c)
+    for step, batch in enumerate(progress(every_batch, "training", steps) if report else every_batch):
+        theta = all_weights[batch.places]  # only those of the features that this batch holds
+        slope = gradient(batch.X, batch.y, theta, rows.task, batch.weight)
+        if settings.c:
+            slope += batch.penalty * theta  # L2 pulls each weight towards 0
+
+        learning_rate: float | np.ndarray = settings.learning_rate
+        if settings.steps == "adagrad":  # smaller steps where slopes have been steep, and smaller towards the end
+            squares[batch.places] = so_far = squares[batch.places] + slope**2
+            learning_rate = settings.learning_rate * (1 - step / steps) / np.sqrt(so_far)
+
+        theta -= learning_rate * slope
+
+        theta[X.trust] = np.maximum(theta[X.trust], 0)  # only nbplus has such weights, and says why
+        all_weights[batch.places] = theta
+        if (step + 1) % steps_a_pass == 0:
+            watch((step + 1) // steps_a_pass, all_weights, float(np.abs(learning_rate * slope).max()))
+    return all_weights
 
 
-def part_for(batch: Batch, w: Weights, scale: np.ndarray) -> tuple[Weights, np.ndarray]:
-    """The weights and scales of just the features that a batch holds."""
-    return Weights(w.bias, w.trust, w.u.take(batch.features, axis=0)), scale.take(batch.features, axis=0)
+REPORTS = 10  # how often the cost is reported
+WATCHED_ROWS = 1000  # of small batches, the cost is taken on this many rows
 
 
-def adagrad_change(g: Weights, squares: Weights, features: np.ndarray, rate: float) -> Weights:
-    """rate * g / sqrt(the sum of its squares so far): smaller steps where gradients have been large."""
-    so_far = Weights(squares.bias, squares.trust, squares.u.take(features, axis=0))
-    for total, part in zip(so_far, g, strict=True):
-        total += part * part
-    arrays.set_rows(squares.u, features, so_far.u)
-    rates = (DENSE_SPEED_UP * rate, DENSE_SPEED_UP * rate, rate)
-    return Weights(*(each * part / np.sqrt(total) for each, part, total in zip(rates, g, so_far, strict=True)))
+def watcher(
+    X: Design, rows: Rows, settings: Settings, report: Report | None
+) -> Callable[[int, np.ndarray, float], None]:
+    """What `descend` calls after each pass, to report the cost now and then."""
+    if report is None:
+        return lambda *_: None
+    watched = batches.batch_of(X, rows, rows.order[: max(WATCHED_ROWS, settings.batch_size or len(X))], c=None)
+
+    def watch(iteration: int, theta: np.ndarray, change: float) -> None:
+        if iteration % math.ceil(settings.iterations / REPORTS) == 0 or iteration == settings.iterations:
+            report(iteration, cost(watched.X, watched.y, theta[watched.places], rows.task, watched.weight), change)
+
+    return watch
 
 
-def descent(w: Weights, scale: np.ndarray, batches: list[Batch], params: Filled) -> Iterator[Weights]:
-    """Gradient descent on w, in place; yields each step's change. The textbook's has one batch and fixed steps."""
-    squares = Weights(*map(np.ones_like, w))
-    steps = params.iterations * len(batches)
-    for step in range(steps):
-        batch = batches[step % len(batches)]
-        now, batch_scale = part_for(batch, w, scale)
-        g = gradient(now, batch_scale, batch)
-        if params.steps == "fixed":
-            change = Weights(*(params.learning_rate / len(batch.X) * part for part in g))
-        else:  # the rate falls in a line to 0
-            change = adagrad_change(g, squares, batch.features, params.learning_rate * (1 - step / steps))
-        arrays.set_rows(w.u, batch.features, now.u - change.u)
-        w.bias[:] -= change.bias
-        # Trust stays at 0 or above: left-out evidence leaks its text's label, with the opposite sign.
-        w.trust[:] = np.maximum(w.trust - change.trust, 0)
-        yield change
+# The models. Each chooses an X, and turns what descent learns on it into theta: the bias, then a row for each feature.
+
+# With AdaGrad, a column that every text holds takes steps this many times larger than a feature's, to keep up.
+DENSE_SPEED_UP = 7.0
 
 
-def trained(rows: Rows, scale: np.ndarray, evidence: np.ndarray | None, params: Filled, report: bool) -> Weights:
-    """Descend from zeros, printing the mean cost of the first 1,000 rows or so, and E, the largest last change."""
-    scale = scale.astype(rows.weight.dtype, copy=False)
-    evidence = np.empty((len(rows.y), 0, scale.shape[1]), scale.dtype) if evidence is None else evidence
-    batches = in_batches(rows, evidence, params.batch_size, params.c, params.margin)
-    w = Weights(*(np.zeros(shape, scale.dtype) for shape in (scale.shape[1], evidence.shape[1], scale.shape)))
-    if not report:
-        for _ in descent(w, scale, batches, params):
-            pass
-        return w
+def plain_X(rows: Rows, settings: Settings) -> Callable[..., Design]:
+    """`design` for these rows. Called with nothing more, it gives the textbook's X."""
+    against_truth = rows.y if rows.task is Task.MANY_CLASSES else np.where(rows.y, 1, -1).astype(np.int8)
+    is_adagrad = settings.steps == "adagrad"
+    return functools.partial(
+        design,
+        rows.X,
+        scores=rows.y.shape[1],
+        dtype=np.float32 if is_adagrad else np.float64,  # quicker, and precise enough for a few passes
+        bias_scale=DENSE_SPEED_UP if is_adagrad else 1.0,
+        offset=np.float32(-settings.margin) * against_truth,
+    )
 
-    def mean_cost() -> float:
-        some = batches[: math.ceil(1000 / params.batch_size)]
-        return sum(cost(*part_for(batch, w, scale), batch) for batch in some) / sum(len(batch.X) for batch in some)
 
-    first_cost = last_cost = mean_cost()
-    print(f"iteration 0\tcost {first_cost!r}")
-    steps, every = params.iterations * len(batches), math.ceil(params.iterations / 10) * len(batches)
-    for step, change in enumerate(progress(descent(w, scale, batches, params), "training", steps), 1):
-        if step % every == 0 or step == steps:
-            if not math.isfinite(last_cost := mean_cost()):
-                break
-            largest = max(float(np.abs(part).max(initial=0)) for part in change)
-            print(f"iteration {step // len(batches)}\tcost {last_cost!r}\tE {largest!r}")
-    if not last_cost <= 1.01 * first_cost:  # with nothing to learn, it may drift up a hair
-        note("warning: the cost rose, so the steps are too large; lower --learning-rate")
-    return w
+def logistic(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
+    X = plain_X(rows, settings)()
+    learnt = X.weights(descend(X, rows, settings, report))
+    return np.vstack([learnt.bias, learnt.sparse], dtype=float)
 
 
 def log_count_ratios(rows: Rows) -> np.ndarray:
-    """(n, k) r = log((p / sum p) / (q / sum q)), where p = 1 + the counts in a class, and q = 1 + those outside."""
-    p, q = (1 + counts for counts in bayes.inside_and_outside(rows.counts))
-    return np.log(p / q * (q.sum(axis=0, dtype=float) / p.sum(axis=0, dtype=float)).astype(p.dtype))
+    """r = log((p / sum p) / (q / sum q)), where p = 1 + a feature's count in a class, and q = 1 + that outside."""
+    inside = bayes.label_counts(rows.X, rows.y).astype(float)
+    p, q = 1 + inside, 1 + rows.occurrences[:, None] - inside
+    return np.log((p / p.sum(axis=0)) / (q / q.sum(axis=0)))
 
 
-def ratios_and_evidence(rows: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """(n, k) r, normalised within each family; and (m, F, k) each text's sum of r over each family, with r
-    counted as if that text were not there. So `trust` learns how well Naive Bayes does on unseen text."""
-    counts = rows.counts_without_copies()
-    share = np.clip(targets_of(rows.y, rows.classes).mean(axis=0), 1e-3, 1 - 1e-3).astype(np.float32)
-    extra_p, extra_q = SMOOTHING_TEXTS * share, SMOOTHING_TEXTS * (1 - share)
-    all_inside, all_outside = bayes.inside_and_outside(bayes.family_totals(counts, rows.family))
-    sizes = np.maximum(np.bincount(rows.family), 1).astype(np.float32)[:, None]
-    norms = (all_outside + sizes * extra_q) / (all_inside + sizes * extra_p)  # sum q / sum p, for each family
-
-    def ratios(counts: np.ndarray, spare: np.ndarray, family: np.ndarray) -> tuple[np.ndarray, ...]:
-        """r; then r without one text of the class itself; then without one of another class."""
-        inside, outside = bayes.inside_and_outside(counts)
-        p, q, norm = inside + extra_p, outside + extra_q, norms.take(family, axis=0)
-        still_known = (spare > 0) & (inside + outside > 1)
-        return (
-            np.log(p / q * norm) * (spare >= 0),
-            np.log((p - (inside > 0)) / q * norm) * still_known,
-            np.log(p / (q - (outside > 0)) * norm) * still_known,
-        )
-
-    r, own, other = arrays.in_parts(ratios, counts, bayes.row_totals(rows.counts) - rows.min_count, rows.family)
-    evidence = bayes.family_sums(rows.X, rows.y, own, other, rows.family)
-    evidence *= rows.length_factor[:, :, None]
-    if rows.classes > 2:  # softmax sees only the differences between classes
-        evidence -= evidence.mean(axis=2, keepdims=True)
-    return r, evidence
+def naive_bayes(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
+    """No descent: a class's score is log P(class) + the sum of log P(feature | class)."""
+    sizes = np.maximum((rows.weight * rows.y).sum(axis=0), 1e-9)  # never log(0)
+    if rows.task is Task.MANY_CLASSES:
+        p = 1 + bayes.label_counts(rows.X, rows.y).astype(float)
+        return np.log(np.vstack([sizes / sizes.sum(), p / p.sum(axis=0)]))
+    other_sizes = np.maximum((rows.weight * ~rows.y).sum(axis=0), 1e-9)
+    return np.vstack([np.log(sizes / other_sizes), log_count_ratios(rows)])
 
 
-def naive_bayes(rows: Rows) -> np.ndarray:
-    """theta for score = log P(class) + the sum of log P(feature | class); of two classes, the difference."""
-    p = 1 + rows.counts
-    theta = np.log(np.vstack([np.bincount(rows.y, rows.weight[:, 0]) / rows.weight.sum(), p / p.sum(axis=0)]))
-    return theta[:, 1:] - theta[:, :1] if rows.classes == 2 else theta
-
-
-def logistic(rows: Rows, params: Filled, report: bool) -> np.ndarray:
-    w = trained(rows, np.ones((rows.X.width, 1 if rows.classes == 2 else rows.classes)), None, params, report)
-    return np.vstack([w.bias, w.u])
-
-
-def nbsvm(rows: Rows, params: Filled, report: bool) -> np.ndarray:
+def nbsvm(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
+    """Each feature's column is multiplied by its ratio r, so one that Naive Bayes finds telling moves freely."""
     r = log_count_ratios(rows)
-    w = trained(rows, r, None, params, report)
-    u = params.beta * w.u + (1 - params.beta) * np.abs(w.u).mean()  # Wang & Manning's interpolation
-    return np.vstack([w.bias, r * u])
+    X = plain_X(rows, settings)(column_scale=r)
+    theta = descend(X, rows, settings, report)
+    if settings.beta is not None:  # Wang and Manning's interpolation
+        of_features = theta[-r.size :]
+        of_features[:] = settings.beta * of_features + (1 - settings.beta) * np.abs(of_features).mean()
+    learnt = X.weights(theta)
+    return np.vstack([learnt.bias, learnt.sparse], dtype=float)
 
 
-def nbplus(rows: Rows, params: Filled, report: bool) -> np.ndarray:
-    """theta[f] = trust[family of f] r[f] + scale[f] u[f]"""
-    family = rows.family
-    r, evidence = ratios_and_evidence(rows)
-    spread = np.sqrt(np.einsum("mfk,mfk->mf", evidence, evidence).mean(axis=0, dtype=float) / r.shape[1])
-    spread = spread.astype(r.dtype) + 1e-6
-    evidence /= spread[:, None]  # so that one learning rate suits every family
-
-    # How freely u may move each weight: more where Naive Bayes sees a signal, less when texts hold many features.
-    is_letters = np.array([name.startswith("char") for name in rows.family_names])
-    freedom = np.where(is_letters, 5.4, 9.0) / np.sqrt(1 + rows.X.lengths.mean())
-    scale = np.sqrt(r**2 + 0.45**2) * freedom.astype(r.dtype).take(family)[:, None]
-
-    w = trained(rows, scale, evidence, params, report)
-    return np.vstack([w.bias, (w.trust / spread).take(family)[:, None] * r + scale * w.u])
+# nbplus's numbers, chosen by cross-validation inside training data.
+SMOOTHING = 0.5  # a feature is taken to be in this many more texts of the smaller side, and in proportion of the other
+LEAST_RATIO = 0.45  # a feature moves as freely as one of this ratio, however little Naive Bayes sees in it
+FREEDOM, FREEDOM_OF_LETTERS = 9.0, 5.4  # a word brings many runs of letters, so each of those moves less
 
 
-def fitted(rows: Rows, params: Filled, report: bool) -> np.ndarray:
-    """theta, of (n + 1, k)."""
-    with np.errstate(all="ignore"):  # overflow is reported once, in words
-        if params.model == "nb":
-            return naive_bayes(rows)
-        return {"logistic": logistic, "nbsvm": nbsvm, "nbplus": nbplus}[params.model](rows, params, report)
+def smoothed_ratio(inside: np.ndarray, outside: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """r again, smoothed so that one chance text of a rare class proves little."""
+    extra = SMOOTHING / np.minimum(share, 1 - share)
+    return np.log((1 + inside / (extra * share)) / (1 + outside / (extra * (1 - share))))
 
 
-def confidence(rows: Rows, params: Filled) -> float:
-    """What to multiply scores by so that probabilities hold on unseen text, found by holding some texts out."""
-    training, held_out = rows.trial_split()
-    if len(held_out.y) == 0 or training.X.width == 0 or len(set(training.y.tolist())) < 2:
-        return 1.0
-    theta = fitted(training, params, report=False)
-    z = theta[0] + held_out.length_factor * (held_out.X @ theta[1:])
-    targets = targets_of(held_out.y, rows.classes)
-    factors = 2.0 ** np.linspace(-4, 2, 61)
-    with np.errstate(all="ignore"):
-        costs = [(held_out.weight * cross_entropy(factor * z, targets)).sum() for factor in factors]
-    return float(factors[np.argmin(costs + 4 * (factors - 1) ** 2)])  # few texts cannot move it far from 1
+def purity(inside: np.ndarray, outside: np.ndarray, share: np.ndarray) -> np.ndarray:
+    """How far a word belongs to one class alone. Among hundreds of classes, r is large for any word seen there once."""
+    return (inside - share * (inside + outside)) / (inside + outside + 1) / np.sqrt(share * (1 - share))
 
 
-def in_effect(params: Params, data: examples.Examples) -> Params:
-    recipe, m = data.features.settings.recipe, len(data.y)
+def log_prior(rows: Rows) -> np.ndarray:
+    """The scores that give each label its share of the rows."""
+    if rows.task is Task.MANY_CLASSES:
+        return np.log(rows.shares)
+    return np.log(rows.shares / (1 - rows.shares))
+
+
+def nbplus(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
+    """nbsvm, with columns of evidence in front: what Naive Bayes says of the text, by each kind of feature.
+
+    Each text's evidence is counted as if that text were not there, so its weights learn how far to trust Naive Bayes
+    on unseen text. They stay at 0 or above, since leaving a text out leaks its label with the opposite sign.
+    """
+    counts = bayes.counted(rows)
+    witnesses = bayes.Witnesses(counts, smoothed_ratio, purity)
+    mean_length = model.mean_length_of(rows.X)
+    length_factor = model.length_factors(rows.X, mean_length).astype(np.float32)
+
+    evidence = witnesses.evidence()  # (texts, kinds, scores)
+    evidence *= length_factor[:, :, None]
+    if rows.task is Task.MANY_CLASSES:  # softmax sees only the differences between classes
+        evidence -= evidence.mean(axis=2, keepdims=True)
+    spread = np.sqrt(np.einsum("mfk,mfk->mf", evidence, evidence).mean(axis=0, dtype=float) / rows.y.shape[1])
+
+    freedom = np.where(rows.is_of_kind("char3", "char4"), FREEDOM_OF_LETTERS, FREEDOM) / math.sqrt(mean_length)
+    scale = np.hypot(counts.votes(smoothed_ratio), LEAST_RATIO)
+    scale *= freedom[:, None]
+    # Of many classes, a feature gets a weight of its own only for those that it was seen with.
+    cells = None if rows.task is Task.TWO_CLASSES else counts.cells
+    X = plain_X(rows, settings)(
+        evidence=evidence,
+        evidence_scale=DENSE_SPEED_UP / (spread + 1e-6),
+        row_scale=length_factor,
+        column_scale=scale if cells is None else scale.take(cells),
+        cells=cells,
+    )
+    X = replace(X, offset=X.offset + log_prior(rows).astype(np.float32))
+    del scale
+
+    learnt = X.weights(descend(X, rows, settings, report))
+    return np.vstack([log_prior(rows) + learnt.bias, witnesses.weights(learnt.trust) + learnt.sparse], dtype=float)
+
+
+MODELS = {"logistic": logistic, "nb": naive_bayes, "nbsvm": nbsvm, "nbplus": nbplus}
+
+
+# The step
+
+LARGE = 6_000_000  # entries in X, from which fewer passes over larger batches do as well
+# A pass is of about this many steps. Batches stay small enough for the CPU's cache, until that takes too many steps.
+STEPS_A_PASS, MOST_STEPS_A_PASS = 70, 400
+LARGEST_BATCH = 1000
+
+
+def settings_for(params: Params, data: TrainingSet) -> Settings:
+    """Each setting is what was asked for, or else the model's, or else what suits the corpus."""
     name = params.model or data.features.recipe.model
-    params = with_defaults(without(params, ["beta"] * (name != "nbsvm"), f"on model {name}"), {"model": name})
+    if name != "nbsvm":
+        params = without(params, ["beta"], f"on model {name}")
     if name == "nb":
-        descent = ["learning_rate", "iterations", "batch_size", "c", "steps", "margin", "calibrate", "seed"]
-        return without(params, descent, "on model nb")
-    # A small corpus needs small batches to get enough steps; with many classes, each step is costly.
-    batch_size = max(min(128, m // (150 if len(data.labels) <= 10 else 75)), m // 400, 1)
-    if name == "nbplus" and len(data.X.columns) > LARGE:
-        name, batch_size = "large nbplus", max(min(1000, m // 70), m // 400, 1)
-    params = with_defaults(params, DEFAULTS["tutorial" if (recipe, name) == ("knock", "logistic") else name])
-    batch_size = m if params.steps == "fixed" else batch_size
-    return with_defaults(params, {"steps": "adagrad", "batch_size": batch_size, "seed": 0})
+        of_descent = ["learning_rate", "iterations", "batch_size", "c", "steps", "margin", "calibrate", "seed"]
+        params, own = without(params, of_descent, "on model nb"), Settings(model="nb")
+    elif name == "logistic":
+        own = Settings() if data.features.recipe.model == "logistic" else LOGISTIC
+    elif name == "nbsvm":
+        own = NBSVM
+    else:
+        own = LARGE_NBPLUS if len(data.X.columns) > LARGE else NBPLUS
+    settings = replace(own, **{name: value for name, value in vars(params).items() if value is not None})
+    if settings.steps == "adagrad" and not settings.batch_size:
+        m = len(data.X)
+        return replace(settings, batch_size=max(min(m // STEPS_A_PASS, LARGEST_BATCH), m // MOST_STEPS_A_PASS, 1))
+    return settings
+
+
+def train(data: TrainingSet, params: Params, report: Report | None = None) -> model.Model:
+    settings = settings_for(params, data)
+    fit = np.errstate(all="ignore")(MODELS[settings.model])  # overflow is reported once, in words
+    is_nbplus = settings.model == "nbplus"
+    has_counts = settings.model == "logistic" and data.features.recipe.has_counts
+    rows = rows_of(data, data.matrix(has_counts), data.row_weights(settings.class_weight), settings.seed)
+    if is_nbplus:  # a corpus given twice over holds no more than it did once
+        rows = replace(rows, weight=rows.weight * np.mean(1 / rows.copies))
+    costs = []
+
+    def record(iteration: int, cost: float, change: float) -> None:
+        costs.append((iteration, cost))
+        if report:
+            report(iteration, cost, change)
+
+    def trial_scores(seen: Rows, unseen: Rows) -> np.ndarray:
+        mean_length = model.mean_length_of(seen.X) if is_nbplus else None
+        return model.scores(unseen.X, fit(seen, settings, None), mean_length)
+
+    needs_trial = settings.calibrate or data.task is Task.SEVERAL_LABELS
+    theta, trial = parallel.both(
+        lambda: fit(rows, settings, record), lambda: calibration.held_out(rows, trial_scores) if needs_trial else None
+    )
+    if not model.is_in_range(theta):
+        raise KnockError("the cost rose beyond all bounds, so no model was written; lower --learning-rate")
+
+    factor, shifts, thresholds = 1.0, np.zeros(1), tuple[float, ...]()
+    if trial and settings.calibrate:
+        link = softmax if data.task is Task.MANY_CLASSES else sigmoid
+        factor, shifts = calibration.calibration(trial, log_prior(rows), data.task, link)
+        theta *= factor
+        theta[0] += shifts
+    if trial and data.task is Task.SEVERAL_LABELS:
+        thresholds = calibration.thresholds(sigmoid(factor * trial.scores + shifts), trial.y)
+    return data.model(
+        theta,
+        "knock73_train",
+        settings=settings_of(settings),
+        asked=settings_of(params),
+        counts=has_counts,
+        mean_length=model.mean_length_of(rows.X) if is_nbplus else None,
+        thresholds=thresholds,
+        costs=tuple(costs),
+    )
+
+
+def print_cost(iteration: int, cost: float, change: float) -> None:
+    if math.isfinite(cost):
+        print(f"iteration {iteration}\tcost {cost!r}" + (f"\tE {change!r}" if iteration else ""))
 
 
 def run(params: Params) -> None:
-    out = examples.model_path(params.dir, params.out)
-    data = examples.load(params.dir)
-    params = in_effect(params, data)
-    show_settings(params)
-    counts = params.model == "logistic" and data.has_counts
-    X = data.matrix(counts)
-    mean_length = 1 + float(X.lengths.mean()) if params.model == "nbplus" else None
-    weight = class_weights(data, params.class_weight)[data.y]
-    if params.model == "nbplus":  # a corpus given twice over holds no more than it did once
-        weight /= data.usual_copies()
-    # Single precision is quicker, and its error is far below that of a few AdaGrad passes.
-    rows = rows_of(data, X, mean_length, weight.astype("f4" if params.steps == "adagrad" else "f8"), params.seed or 0)
-
-    theta, factor = parallel.both(
-        lambda: fitted(rows, params, report=True), lambda: confidence(rows, params) if params.calibrate else 1.0
-    )
-    theta = np.multiply(theta, factor, dtype=float)
-    if not model.is_in_range(theta):
-        raise KnockError("the cost rose beyond all bounds, so no model was written; lower --learning-rate")
-    learnt = data.model(theta, "knock73_train", settings_of(params), counts=counts, mean_length=mean_length)
-    bare_weights.write(out, learnt)
+    out = params.out or params.dir / "theta.npy"
+    folder.check_output(out, params.dir, step=73)
+    data = cache.load(params.dir)
+    show_settings(settings_for(params, data))
+    trained = train(data, params, print_cost)
+    if trained.costs and trained.costs[-1][1] > 1.01 * trained.costs[0][1]:  # with nothing to learn, it drifts a hair
+        note("warning: the cost rose, so the steps are too large; lower --learning-rate")
+    bare_weights.write(out, trained)
     note(f"wrote {out}")
 
 

@@ -7,10 +7,12 @@ Writes  theta.npy, in the same form as step 73
 Example python knock73b_dotprodnb.py data/test.txt --epochs 3
 """
 
+import knocklib.start  # first, so that Ctrl-C during the other imports is quiet
+
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +21,11 @@ from knocklib.base import arrays
 from knocklib.base.messages import KnockError, note, progress
 from knocklib.base.sparse import Matrix
 from knocklib.cli import Checked, param, run_step, settings_of, show_settings
-from knocklib.formats import bare_weights, corpus
-from knocklib.training import bayes, examples
+from knocklib.formats import bare_weights, corpus, folder, labels
+from knocklib.formats.model import Model
+from knocklib.formats.tasks import Task
+from knocklib.training import bayes, cache
+from knocklib.training.training_set import TrainingSet
 
 
 @dataclass(frozen=True)
@@ -35,8 +40,9 @@ class Params(Checked):
     dir: Path = param(Path("data"), "the folder that the steps share")
 
 
-W_ADJUST, R_ADJUST = 0.4, 10.0
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+W_ADJUST, R_ADJUST = 0.4, 10.0  # the lecture's: with w at 0, the model is a cautious Naive Bayes
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8  # Adam's usual ones
+LOSS_DRIFT = 0.015  # with nothing to learn, the loss may rise this much
 
 
 def softmax(z: np.ndarray) -> np.ndarray:
@@ -46,7 +52,7 @@ def softmax(z: np.ndarray) -> np.ndarray:
 
 def log_ratios(X: Matrix, y: np.ndarray, classes: int) -> np.ndarray:
     """(n, K) r[f, c] = log(the share of class c's texts that hold f / the same for the other classes)."""
-    counts, sizes = bayes.class_counts(X, y, classes), np.bincount(y, minlength=classes)
+    counts, sizes = bayes.label_counts(X, y[:, None] == np.arange(classes)), np.bincount(y, minlength=classes)
     inside = (counts + 1) / (sizes + 1)
     outside = (counts.sum(axis=1, keepdims=True) - counts + 1) / (len(y) - sizes + 1)
     return np.log(inside / outside).astype(np.float32)
@@ -99,34 +105,56 @@ def epochs_of_adam(
         yield w, total / len(rows)
 
 
-def run(params: Params) -> None:
-    show_settings(params)
-    out = examples.model_path(params.dir, params.out, params.held_out)
-    data = examples.load(params.dir)
-    X = data.matrix(counts=False)
+def train(data: TrainingSet, params: Params) -> Iterator[tuple[Model, float]]:
+    """Yield the model and the mean loss after each epoch."""
+    if data.task is Task.SEVERAL_LABELS:
+        raise KnockError("DotProdNB gives a text one label; for several, use knock73_train.py")
+    X, settings = data.matrix(counts=False), settings_of(params)
     r = log_ratios(X, data.y, len(data.labels))
-    if params.held_out:
-        held = corpus.read_for(params.held_out, data.labels)
-        held_X = data.features.matrix(held.texts, counts=False)
-        held_y = np.array([data.labels.index(label) if label in data.labels else -1 for label in held.labels])[held.y]
-
-    with np.errstate(all="ignore"):
-        for epoch, (w, loss) in enumerate(epochs_of_adam(X, data.y, r, data.shuffled_rows(params.seed), params), 1):
+    with np.errstate(all="ignore"):  # overflow is reported once, in words
+        for w, loss in epochs_of_adam(X, data.y, r, data.shuffled_rows(params.seed), params):
             weights = feature_weights(w, r).astype(float)
             if not np.isfinite(weights).all():
                 raise KnockError("the weights rose beyond all bounds; lower --learning-rate")
-            report = f"epoch {epoch}\tloss {loss:.6f}"
-            if params.held_out:
-                report += f"\theld-out accuracy {np.mean((held_X @ weights).argmax(axis=1) == held_y):.4f}"
-            print(report)
+            if data.task is Task.TWO_CLASSES:  # softmax of two scores is the sigmoid of their difference
+                weights = weights[:, 1:] - weights[:, :1]
+            theta = np.zeros((1 + data.features.size, weights.shape[1]))  # no bias, and no use for an encoder
+            theta[1 : 1 + X.width] = weights
+            yield data.model(theta, "knock73b_dotprodnb", settings=settings, asked=settings), loss
 
-    if loss > 1.01 * cost(softmax(X @ feature_weights(np.zeros_like(w), r)), data.y) + 0.01:
+
+def naive_bayes_loss(data: TrainingSet) -> float:
+    """The loss before anything is learnt."""
+    X = data.matrix(counts=False)
+    r = log_ratios(X, data.y, len(data.labels))
+    return cost(softmax(X @ feature_weights(np.zeros(X.width, np.float32), r)), data.y)
+
+
+def accuracy(trained: Model, X: Matrix, y: np.ndarray) -> float:
+    scores = trained.scores_of(X)
+    if trained.task is Task.TWO_CLASSES:
+        return float(np.mean((scores[:, 0] > 0) == y))
+    return float(np.mean(scores.argmax(axis=1) == y))
+
+
+def run(params: Params) -> None:
+    show_settings(params)
+    out = params.out or params.dir / "theta.npy"
+    folder.check_output(out, params.dir, step=73, inputs=[params.held_out])
+    data = cache.load(params.dir)
+    if params.held_out:
+        held = corpus.read_for(params.held_out, data.labels, data.task)
+        held_X = data.features.matrix(held.texts, counts=False)
+        held_y = np.array(labels.numbers_among(held.labels, data.labels))[held.y]
+
+    costs = []
+    for epoch, (trained, loss) in enumerate(train(data, params), 1):
+        costs.append((epoch, loss))
+        watched = f"\theld-out accuracy {accuracy(trained, held_X, held_y):.4f}" if params.held_out else ""
+        print(f"epoch {epoch}\tloss {loss:.6f}{watched}")
+    if loss > naive_bayes_loss(data) + LOSS_DRIFT:
         note("warning: the cost rose above that of Naive Bayes, so the steps are too large; lower --learning-rate")
-
-    # Softmax of two scores is the sigmoid of their difference.
-    weights = weights[:, 1:] - weights[:, :1] if len(data.labels) == 2 else weights
-    theta = np.vstack([np.zeros(weights.shape[1]), weights])
-    bare_weights.write(out, data.model(theta, "knock73b_dotprodnb", settings_of(params)))
+    bare_weights.write(out, replace(trained, costs=tuple(costs)))
     note(f"wrote {out}")
 
 

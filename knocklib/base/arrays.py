@@ -70,16 +70,12 @@ def cache_sized(length: int, width: int = 1) -> list[slice]:
     return [slice(start, start + step) for start in range(0, length, step)]
 
 
-def in_parts(function: Callable[..., tuple[np.ndarray, ...]], *tables: np.ndarray) -> list[np.ndarray]:
-    """`function(*tables)` for one that works row by row, without its temporaries ever being as large as the tables."""
-    length = len(tables[0])
-    results = [
-        np.empty((length, *empty.shape[1:]), empty.dtype) for empty in function(*(table[:0] for table in tables))
-    ]
-    for part in cache_sized(length, tables[0].shape[1]):
-        for result, values in zip(results, function(*(table[part] for table in tables)), strict=True):
-            result[part] = values
-    return results
+def in_parts(function: Callable[..., np.ndarray], *tables: np.ndarray) -> np.ndarray:
+    """`function(*tables)` for one that works row by row and keeps the first's shape, without large temporaries."""
+    result = np.empty_like(tables[0])
+    for part in cache_sized(*result.shape):
+        result[part] = function(*(table[part] for table in tables))
+    return result
 
 
 def set_rows(table: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:

@@ -49,7 +49,11 @@ class Matrix:
         return _Reused(self.bounds, self.columns.astype(np.intp), self.width)
 
     def column_sums(self) -> np.ndarray:
-        return np.bincount(self.columns, minlength=self.width)
+        sums = np.zeros(self.width, np.int32)
+        for start in range(0, len(self.columns), ENTRIES_PER_BLOCK):  # `bincount` would copy them all to 64 bits
+            columns = self.columns[start : start + ENTRIES_PER_BLOCK].astype(np.intp)
+            np.add.at(sums, columns, np.ones(len(columns), np.int32))
+        return sums
 
     def rows(self, chosen: np.ndarray | slice) -> "Matrix":
         if isinstance(chosen, slice):
@@ -71,7 +75,13 @@ class Matrix:
         is_used[columns] = True
         used, place = np.flatnonzero(is_used), np.empty(self.width, np.int32)
         place[used] = np.arange(len(used), dtype=np.int32)
-        return used.astype(np.int32), Matrix(self.bounds, place.take(columns, mode="wrap"), len(used))
+        return used, Matrix(self.bounds, place.take(columns, mode="wrap"), len(used))
+
+    def keeping(self, is_kept: np.ndarray) -> "Matrix":
+        """Some of the columns, renumbered in their order."""
+        columns = np.where(is_kept, np.cumsum(is_kept, dtype=np.int32) - 1, -1).take(self.columns)
+        entries = np.flatnonzero(columns >= 0)
+        return Matrix(entries.searchsorted(self.bounds), columns.take(entries), int(np.count_nonzero(is_kept)))
 
     def split_rows(self, group_of_column: np.ndarray, groups: int) -> "Matrix":
         """Each row as `groups` rows, one for each group of columns."""
@@ -83,8 +93,9 @@ class Matrix:
             new_rows, columns = new_rows.take(order), columns.take(order)
         return Matrix(new_rows.searchsorted(np.arange(len(self) * groups + 1, dtype=np.int32)), columns, self.width)
 
-    def row_blocks(self) -> list[slice]:
-        return arrays.slices(self.bounds, ENTRIES_PER_BLOCK)
+    def row_blocks(self, scores: int = 1) -> list[slice]:
+        """Blocks that are small in their entries, and in their product with that many columns of weights."""
+        return arrays.slices(self.bounds, ENTRIES_PER_BLOCK, max(ENTRIES_PER_BLOCK // scores, 1))
 
     @functools.cached_property
     def _filled_rows(self) -> tuple[np.ndarray | slice, np.ndarray]:

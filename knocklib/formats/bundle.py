@@ -15,11 +15,15 @@ DAMAGE = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, E
 
 
 def write(path: Path, header: dict[str, Any], arrays: Sequence[np.ndarray]) -> None:
+    with files.replacing(path) as file:
+        write_to(file, header, arrays)
+
+
+def write_to(file: BinaryIO, header: dict[str, Any], arrays: Sequence[np.ndarray]) -> None:
     parts = [arrays[0], from_text(json.dumps(header, sort_keys=True)), *arrays[1:]]
     parts = [np.ascontiguousarray(part) for part in parts]
-    with files.replacing(path) as file:
-        _, checksum = parallel.both(lambda: _save(file, parts), lambda: _checksum(parts))
-        _save(file, [from_text(checksum)])
+    _, checksum = parallel.both(lambda: _save(file, parts), lambda: _checksum(parts))
+    _save(file, [from_text(checksum)])
 
 
 def _save(file: BinaryIO, parts: list[np.ndarray]) -> None:

@@ -6,7 +6,6 @@ import io
 import itertools
 import json
 import re
-import string
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -25,7 +24,6 @@ IN_MEMORY = Path("the texts")  # what messages call rows that came from no file
 MAX_LINE_BYTES = 20_000_000
 MAX_SCORES = 150_000_000  # rows x labels; training holds about 80 bytes for each
 NEWLINE = ord("\n")
-NOT_WORDING = (string.punctuation + string.whitespace).encode()
 
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _ITEM = rb" *(?:%b|-?\d+) *" % _STRING
@@ -160,14 +158,6 @@ def text_ids(texts: Sequence[bytes]) -> np.ndarray:
     return np.frombuffer(b"".join([hashlib.sha256(text.strip()).digest()[:8] for text in texts]), "<u8")
 
 
-def wording_ids(texts: Sequence[bytes], ids: np.ndarray) -> np.ndarray:
-    """`text_ids`, but equal also for short texts that differ only in ASCII case, spaces and punctuation."""
-    short = [row for row, text in enumerate(texts) if len(text) < 400]
-    ids = ids.copy()
-    ids[short] = text_ids([texts[row].lower().translate(None, NOT_WORDING) or texts[row] for row in short])
-    return ids
-
-
 # The files
 
 
@@ -247,6 +237,12 @@ def read(path: Path) -> Corpus:
         of_several_labels(texts, row_labels, path) if has_several else of_classes(texts, row_labels, choices.positive)
     )
     return replace(rows, path=path, digest=files.digest(content), line_numbers=np.array(line_numbers), choices=choices)
+
+
+def read_for_training(folder: Path) -> Corpus:
+    rows = read(folder / "sentiment.txt")
+    check(rows)
+    return rows
 
 
 def _split(content: bytes) -> tuple[list[bytes], list[bytes], list[int]]:

@@ -10,7 +10,7 @@ import numpy as np
 from knocklib.base import parallel
 from knocklib.base.messages import KnockError
 from knocklib.base.sparse import Matrix
-from knocklib.formats import bundle, corpus, features, vectors
+from knocklib.formats import bundle, corpus, features, folder, vectors
 from knocklib.formats.tasks import Task
 from knocklib.text import tokens
 from knocklib.text.features import Features
@@ -42,6 +42,7 @@ class Model:
     why_positive: str | None = None  # of two classes, what made the last one positive; None if nothing tells
     thresholds: tuple[float, ...] = ()  # of several labels, the probability from which each is given
     corpus_digest: str | None = None  # of the sentiment.txt that it was trained on; format 1 has none
+    asked: dict[str, Any] = field(default_factory=dict)  # the parameters that the trainer was given
     costs: tuple[tuple[int, float], ...] = ()  # (iteration, cost) as training went
     python_labels: dict[str, Any] = field(default_factory=dict)  # the API's record of its caller's labels
 
@@ -61,15 +62,15 @@ class Model:
         """The vocabulary's rows of `weights`. Those of an encoder's vector follow them."""
         return self.weights[1 : 1 + self.features.vocabulary.size]
 
-    def scores(self, texts: Sequence[bytes], folder: Path | None = None) -> np.ndarray:
-        """(m, 1), the positive class's log-odds; or (m, K), for softmax. `folder` keeps an encoder's vectors."""
+    def scores(self, texts: Sequence[bytes], keep_in: Path | None = None) -> np.ndarray:
+        """(m, 1), the positive class's log-odds; or (m, K), for softmax. `keep_in` keeps an encoder's vectors."""
 
         def block_scores(block: Sequence[bytes]) -> np.ndarray:
             return self.scores_of(self.features.block_matrix(block, self.counts))
 
         scores = np.concatenate(parallel.each(block_scores, tokens.in_blocks(texts), "labelling"))
         if encoder := self.features.encoder:
-            V = vectors.of(folder, encoder, texts) if folder else encoder.vectors(texts)
+            V = vectors.of(keep_in, encoder, texts) if keep_in else encoder.vectors(texts)
             scores += np.einsum("md,dk->mk", V, self.weights[-encoder.size :])  # `@` would vary with the threads
         return scores
 
@@ -81,7 +82,16 @@ class Model:
         return self.training_texts.take(self.training_texts.searchsorted(ids), mode="clip") == ids
 
     def scores_of(self, X: Matrix) -> np.ndarray:
-        return self.weights[0] + length_factors(X, self.mean_length) * (X @ self.word_weights)
+        return scores(X, self.weights, self.mean_length)
+
+
+def scores(X: Matrix, theta: np.ndarray, mean_length: float | None) -> np.ndarray:
+    """(m, k) the bias, and the sum of the weights of each row's features."""
+    return theta[0] + length_factors(X, mean_length) * (X @ theta[1 : 1 + X.width])
+
+
+def mean_length_of(X: Matrix) -> float:
+    return 1 + float(X.lengths.mean())
 
 
 def length_factors(X: Matrix, mean_length: float | None) -> np.ndarray:
@@ -100,14 +110,15 @@ class OnlyWeightsError(KnockError):
 
 def header_of(model: Model) -> dict[str, Any]:
     """All that a model holds but its weights, features and training texts."""
-    names = ("task", "labels", "trainer", "settings", "text_columns", "counts", "mean_length", *FORMAT_1)
+    names = ("task", "labels", "trainer", "settings", "text_columns", "counts", "mean_length", "asked", *FORMAT_1)
     return {name: getattr(model, name) for name in names} | {"format": FORMAT}
 
 
 def write(path: Path, model: Model) -> None:
     features_header, arrays = features.packed(model.features)
     header = header_of(model) | {"features": features_header}
-    bundle.write(path, header, [model.theta, np.asarray(model.training_texts), *arrays])
+    with folder.replacing(path, path.parent) as file:
+        bundle.write_to(file, header, [model.theta, np.asarray(model.training_texts), *arrays])
 
 
 def read(path: Path) -> Model:
@@ -135,10 +146,11 @@ def read(path: Path) -> Model:
 def from_header(header: dict[str, Any], theta: np.ndarray, chosen: Features, texts: np.ndarray | None) -> Model:
     """Undo `header_of`. Raises one of `bundle.DAMAGE`."""
     if header["format"] == 1:
-        header = header | FORMAT_1 | {"task": Task.of_classes(len(header["labels"]))}
+        header = header | FORMAT_1 | {"task": Task.of_classes(len(header["labels"])), "asked": header["settings"]}
     labels = [str(label) for label in header["labels"]]
     mean_length = None if header["mean_length"] is None else float(header["mean_length"])
-    if len(set(labels)) != len(labels) or len(labels) < 2 or not (mean_length is None or 0 < mean_length < 1e100):
+    fewest = 1 if header["task"] == Task.SEVERAL_LABELS else 2
+    if len(set(labels)) != len(labels) or len(labels) < fewest or not (mean_length is None or 0 < mean_length < 1e100):
         raise ValueError("not a model's header")
     return Model(
         theta=theta,
@@ -146,6 +158,7 @@ def from_header(header: dict[str, Any], theta: np.ndarray, chosen: Features, tex
         labels=labels,
         trainer=str(header["trainer"]),
         settings=dict(header["settings"]),
+        asked=dict(header["asked"]),
         features=chosen,
         training_texts=texts,
         text_columns=tuple(map(str, header["text_columns"])),

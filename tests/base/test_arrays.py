@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from made_up import dense
 
 from knocklib.base import arrays, lookup, sparse
-from knocklib.training import bayes
 
 WIDTH = 9
 ROWS = st.lists(st.lists(st.integers(0, WIDTH - 1), max_size=12).map(sorted), min_size=1, max_size=10)
@@ -58,18 +57,6 @@ def test_rearrangements_keep_the_counts(rows):
     assert np.array_equal(dense(X.binary()), dense(X) > 0)
     assert np.array_equal(dense(X.rows(np.arange(len(X))[::-1])), dense(X)[::-1])
     assert np.array_equal(dense(sparse.stacked([X, X])), np.vstack([dense(X)] * 2))
-
-
-@given(ROWS, st.integers(2, 4))
-def test_naive_bayes_sums_match_loops(rows, classes):
-    random, k = np.random.default_rng(len(rows)), 1 if classes == 2 else classes
-    X, y, family = matrix(rows), random.integers(0, classes, len(rows)), random.permutation(WIDTH).astype("i1") % 3
-    own, other = random.normal(size=(2, WIDTH, k))
-    expected = np.zeros((len(rows), 3, k))
-    for i, row in enumerate(rows):
-        for f in row:
-            for c in range(k):
-                expected[i, family[f], c] += (own if y[i] == (1 if k == 1 else c) else other)[f, c]
-    np.testing.assert_allclose(bayes.family_sums(X, y, own, other, family), expected, atol=1e-12)
-    assert np.array_equal(bayes.class_counts(X, y, classes), dense(X).T @ np.eye(classes)[y])
-    np.testing.assert_allclose(bayes.family_totals(own, family), np.eye(3)[family].T @ own, atol=1e-12)
+    is_kept = np.arange(WIDTH) % 3 > 0
+    assert np.array_equal(dense(X.keeping(is_kept)), dense(X)[:, is_kept])
+    assert np.array_equal(X.column_sums(), dense(X).sum(axis=0))

@@ -24,7 +24,7 @@ import knock74_predict
 import knock76_label
 from knocklib.formats import bundle, model
 from knocklib.text import tokens
-from knocklib.training import examples
+from knocklib.training import cache
 
 
 @pytest.fixture(scope="module")
@@ -146,9 +146,9 @@ def test_a_model_outlives_its_features(folder, tmp_path, change):
 
 
 def test_the_cache_saves_tokenising_and_changes_nothing(folder, monkeypatch):
-    before, cache = (folder / "theta.npy").read_bytes(), bytearray((folder / examples.CACHE).read_bytes())
-    cache[200] ^= 1
-    (folder / examples.CACHE).write_bytes(cache)
+    before, content = (folder / "theta.npy").read_bytes(), bytearray((folder / cache.CACHE).read_bytes())
+    content[200] ^= 1
+    (folder / cache.CACHE).write_bytes(content)
     trained(folder, *NBPLUS)
     assert (folder / "theta.npy").read_bytes() == before
     monkeypatch.delattr(tokens.Reader, "tokens")

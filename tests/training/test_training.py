@@ -16,9 +16,11 @@ from steps import ROOT, command, knock, refusal
 import knock72_features
 import knock73_train as train
 import knock73b_dotprodnb as dotprod
-from knocklib.formats import model
+from knocklib.formats import corpus, model
 from knocklib.formats.tasks import Task
-from knocklib.training import batches, examples
+from knocklib.training import batches, bayes, cache, training_set
+from knocklib.training.design import design
+from knocklib.training.rows import rows_of
 
 TWO, THREE = ("-1", "+1"), ("a", "b", "c")
 WORDS = ("--recipe", "lecture", "--ngrams", 1, "--min-count", 1)
@@ -55,31 +57,42 @@ def slope(cost, values):
     return result
 
 
-def rows_in(folder, weight=None):
-    data = examples.load(folder)
-    weight = np.ones(len(data.y)) if weight is None else weight
-    return batches.rows_of(data, data.matrix(counts=False), 7.0, weight, seed=0)
+def rows_in(folder):
+    data = cache.load(folder)
+    return rows_of(data, data.matrix(counts=False), np.ones((len(data.y), 1)), seed=0)
 
 
-@pytest.mark.parametrize("classes", [TWO, THREE])
-@pytest.mark.parametrize("name", ["logistic", "nbsvm", "nbplus"])
-def test_gradient_matches_finite_differences(tmp_path, classes, name):
+@pytest.mark.parametrize("task", list(Task))
+@pytest.mark.parametrize("is_plain", [True, False], ids=["the textbook's X", "an X with every part"])
+def test_gradient_matches_finite_differences(tmp_path, task, is_plain):
     chance = np.random.default_rng(0)
-    featurised(tmp_path, reviews(24, classes), "--recipe", "best", "--ngrams", 1, "--families", "words,last")
-    rows = rows_in(tmp_path, chance.uniform(0.5, 2, 24))
-    scale, evidence = train.ratios_and_evidence(rows)
-    scale = {"logistic": np.ones_like(scale), "nbsvm": train.log_count_ratios(rows), "nbplus": scale}[name]
-    evidence = evidence[:, : 2 * (name == "nbplus")]
-    batch = batches.in_batches(rows, evidence, 8, c=0.5, margin=1.0)[0]
-    scale = scale[batch.features]
-    w = train.Weights(*(chance.normal(size=shape) for shape in (scale.shape[1], evidence.shape[1], scale.shape)))
-    for values, found in zip(w, train.gradient(w, scale, batch), strict=True):
-        np.testing.assert_allclose(found, slope(lambda: train.cost(w, scale, batch), values), atol=1e-6)
+    sparse = rows_in(featurised(tmp_path, reviews(12), *WORDS)).X
+    m, k = len(sparse), 1 if task is Task.TWO_CLASSES else 3
+    y = np.eye(k, dtype=bool)[chance.integers(k, size=m)] if task is Task.MANY_CLASSES else chance.random((m, k)) < 0.4
+    cells = np.flatnonzero(chance.random(sparse.width * k) < 0.5)
+    parts = {
+        "cells": cells,
+        "column_scale": chance.normal(size=len(cells)),
+        "row_scale": chance.random((m, 1)),
+        "bias_scale": 2.0,
+        "evidence": chance.normal(size=(m, 2, k)),
+        "evidence_scale": np.array([0.5, 1.5]),
+        "dense": chance.normal(size=(m, 4)),
+        "offset": chance.normal(size=(m, k)),
+    }
+    X = design(sparse, k, np.float64, **({} if is_plain else parts))
+    theta, importance = chance.normal(size=X.shape[1]) / 3, chance.uniform(0.5, 2, (m, 1))
+    expected = slope(lambda: train.cost(X, y, theta, task, importance), theta)
+    np.testing.assert_allclose(train.gradient(X, y, theta, task, importance), expected, atol=1e-7)
+
+    chosen = np.array([7, 2, 3])
+    part, _, places = X.rows(chosen)
+    np.testing.assert_allclose(part @ theta[places], (X @ theta)[chosen])
 
 
 @pytest.mark.parametrize("classes", [TWO, THREE])
 def test_dotprodnb_gradient_matches_finite_differences(tmp_path, classes):
-    data = examples.load(featurised(tmp_path, reviews(24, classes), *WORDS))
+    data = cache.load(featurised(tmp_path, reviews(24, classes), *WORDS))
     X = data.matrix(counts=False)
     r, w = dotprod.log_ratios(X, data.y, len(classes)), np.random.default_rng(0).normal(size=X.width)
     loss, found = dotprod.cost_and_gradient(w, r, X, data.y)
@@ -90,34 +103,31 @@ def test_dotprodnb_gradient_matches_finite_differences(tmp_path, classes):
 
 def test_the_batches_share_out_the_whole_penalty(tmp_path):
     rows = rows_in(featurised(tmp_path, reviews(50), *WORDS))
-    total = np.zeros(rows.X.width)
-    for batch in batches.in_batches(rows, np.empty((50, 0, 1)), 7, c=0.25):
-        total[batch.features] += batch.penalty[:, 0]
-    np.testing.assert_allclose(total, 4)
+    total = np.zeros(1 + rows.X.width)
+    for batch in batches.passes(design(rows.X, 1, np.float64), rows, size=7, iterations=1, c=0.25):
+        total[batch.places] += batch.penalty * len(batch.y)
+    np.testing.assert_allclose(total, [0] + [4] * rows.X.width)
 
 
 @pytest.mark.parametrize("classes", [TWO, THREE])
 def test_evidence_is_what_naive_bayes_says_without_the_text(tmp_path, classes):
-    rows = rows_in(featurised(tmp_path, reviews(30, classes), *WORDS))
-    X, member = dense(rows.X), np.eye(len(classes))[rows.y][:, len(classes) == 2 :]
-    smoothing = train.SMOOTHING_TEXTS * np.array([member.mean(axis=0), 1 - member.mean(axis=0)])
-
-    def counted(kept):
-        return X[kept].T @ member[kept] + smoothing[0], X[kept].T @ (1 - member[kept]) + smoothing[1]
-
-    p, q = counted(np.ones(30, bool))
-    norm = q.sum(axis=0) / p.sum(axis=0)
-    r, evidence = train.ratios_and_evidence(rows)
-    np.testing.assert_allclose(r, np.log(p / q * norm), atol=1e-5)
+    flags = ["--recipe", "fast", "--ngrams", 2, "--min-count", 2]
+    rows = rows_in(featurised(tmp_path, reviews(30, classes), *flags))
+    X, counts = dense(rows.X), bayes.counted(rows)
+    is_word, share = rows.is_of_kind("single words"), counts.shares[rows.kind]
+    evidence = bayes.Witnesses(counts, train.smoothed_ratio, train.purity).evidence()
     for i in range(30):
-        p, q = counted(np.arange(30) != i)
-        expected = (X[i] * (X.sum(axis=0) > 1)) @ np.log(p / q * norm) * rows.length_factor[i]
-        np.testing.assert_allclose(evidence[i, 0], expected - expected.mean() * (len(classes) > 2), atol=1e-4)
+        others = np.arange(30) != i
+        inside, outside = X[others].T @ rows.y[others], X[others].T @ ~rows.y[others]
+        held = X[i] * (X[others].sum(axis=0) >= 2)
+        ratios, purities = train.smoothed_ratio(inside, outside, share), train.purity(inside, outside, share)
+        expected = [(held * is_word) @ ratios, (held * ~is_word) @ ratios, (held * is_word) @ purities]
+        np.testing.assert_allclose(evidence[i], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize(("name", "classes"), [("logistic", TWO), ("logistic", THREE), ("nbsvm", TWO)])
 def test_converged_weights_agree_with_scikit_learn(tmp_path, classes, name):
-    data = examples.load(featurised(tmp_path, reviews(60, classes), *WORDS))
+    data = cache.load(featurised(tmp_path, reviews(60, classes), *WORDS))
     X, r = dense(data.X), 1.0
     if name == "nbsvm":
         X = X > 0
@@ -135,7 +145,7 @@ def test_converged_weights_agree_with_scikit_learn(tmp_path, classes, name):
 @pytest.mark.parametrize("classes", [TWO, THREE])
 def test_naive_bayes_agrees_with_scikit_learn(tmp_path, classes):
     rows = reviews(50, classes)[1:]
-    data = examples.load(featurised(tmp_path, rows, *WORDS))
+    data = cache.load(featurised(tmp_path, rows, *WORDS))
     scores = trained(tmp_path, "--model", "nb").scores([text.encode() for _, text in rows])
     expected = MultinomialNB().fit(dense(data.X) > 0, data.y).predict_joint_log_proba(dense(data.X) > 0)
     np.testing.assert_allclose(scores, np.diff(expected) if classes == TWO else expected)
@@ -176,7 +186,7 @@ def test_theta_has_the_same_bytes_whatever_the_hash_seed_threads_or_cache(tmp_pa
             pin = pin if hasattr(os, "sched_setaffinity") else None
             subprocess.run([*arguments, "--dir", tmp_path], env=env, preexec_fn=pin, check=True, capture_output=True)
             if count == 2:
-                (tmp_path / examples.CACHE).unlink()
+                (tmp_path / cache.CACHE).unlink()
         written.append((tmp_path / "theta.npy").read_bytes())
     assert written[0] == written[1]
 
@@ -213,9 +223,9 @@ def test_nbplus_copes_with(tmp_path, rows):
 
 
 def test_copies_in_another_case_or_with_other_marks_are_counted_once(tmp_path):
-    rows = reviews(30)
+    rows = [line.split(" ", 1) for line in (ROOT / "knocklib/sample.txt").read_text("utf-8").splitlines()[:30]]
     loud = [(label, f"{text.upper()}!") for label, text in rows]
-    assert rows_in(featurised(tmp_path, rows + loud)).is_copy.sum() == 30
+    assert rows_in(featurised(tmp_path, rows + loud)).copies.tolist() == [2] * 60
 
 
 def test_features_that_no_text_holds(tmp_path):
@@ -237,8 +247,8 @@ def test_calibration_tempers_a_model_that_learnt_noise(tmp_path):
     rows = [(chance.choice(THREE), text) for _, text in reviews(600)]
     featurised(tmp_path, rows)
     raw, tempered = (trained(tmp_path, *NBPLUS, flag).theta for flag in ("--no-calibrate", "--calibrate"))
-    factor = np.abs(tempered).sum() / np.abs(raw).sum()
-    np.testing.assert_allclose(tempered, factor * raw)
+    factor = np.abs(tempered[1:]).sum() / np.abs(raw[1:]).sum()
+    np.testing.assert_allclose(tempered[1:], factor * raw[1:])
     assert factor < 0.6
 
 
@@ -262,12 +272,12 @@ def test_a_flag_that_would_be_ignored_is_an_error(tmp_path, flags):
 
 def test_too_many_weights_are_refused(tmp_path, monkeypatch, capsys):
     featurised(tmp_path, reviews())
-    monkeypatch.setattr(examples, "MAX_WEIGHTS", 100)
+    monkeypatch.setattr(training_set, "MAX_WEIGHTS", 100)
     assert made_up.run(train, tmp_path) == 2
     assert "--max-features 50" in capsys.readouterr().err
-    monkeypatch.setattr(examples, "MAX_SCORES", 100)
+    monkeypatch.setattr(corpus, "MAX_SCORES", 100)
     assert made_up.run(knock72_features, tmp_path) == 2
-    assert "120 rows x 2 classes" in capsys.readouterr().err
+    assert "120 rows x 2 labels" in capsys.readouterr().err
 
 
 def test_dotprodnb_reports_each_epoch(tmp_path):

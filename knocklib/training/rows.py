@@ -1,0 +1,68 @@
+"""The rows that one fit learns from: the whole training set, or the part of it that a trial may see."""
+
+import functools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from knocklib.base.sparse import Matrix
+from knocklib.formats.tasks import Task
+from knocklib.text.families import FAMILIES, WORDS
+from knocklib.training.training_set import TrainingSet
+
+# Naive Bayes is trusted apart for each kind of feature. The kinds are the families, but single words are one more.
+SINGLE_WORDS = "single words"
+KINDS = (SINGLE_WORDS, *FAMILIES)
+
+
+@dataclass(frozen=True)
+class Rows:
+    task: Task
+    X: Matrix  # (m, n)
+    y: np.ndarray  # (m, k) True where the text has the label of that score
+    weight: np.ndarray  # (m, 1) or (m, k) how much each row counts in the cost
+    copies: np.ndarray  # (m,) how many rows say the same, itself included
+    groups: np.ndarray  # (m,) equal for near-copies, whatever their labels
+    order: np.ndarray  # (m,) in which to visit them
+    kind: np.ndarray  # (n,) index into KINDS
+    least: np.ndarray  # (n,) in how many texts each feature had to be, for step 72 to keep it
+
+    @functools.cached_property
+    def occurrences(self) -> np.ndarray:
+        """(n,) of each feature."""
+        return self.X.column_sums()
+
+    @property
+    def shares(self) -> np.ndarray:
+        """(k,) the share of the rows that have each label, kept clear of 0 and 1."""
+        return (self.y.sum(axis=0) + 0.5) / (len(self.y) + 1)
+
+    def is_of_kind(self, *kinds: str) -> np.ndarray:
+        """(n,)"""
+        return np.array([kind in kinds for kind in KINDS]).take(self.kind)
+
+    def only(self, chosen: np.ndarray) -> "Rows":
+        """These rows, in this order."""
+        by_row = {name: getattr(self, name)[chosen] for name in ("y", "weight", "copies", "groups")}
+        return replace(self, X=self.X.rows(chosen), order=np.arange(len(chosen)), **by_row)
+
+    def keeping(self, is_kept: np.ndarray) -> "Rows":
+        """The same rows, over some of the features."""
+        return replace(self, X=self.X.keeping(is_kept), kind=self.kind[is_kept], least=self.least[is_kept])
+
+
+def rows_of(data: TrainingSet, X: Matrix, weight: np.ndarray, seed: int) -> Rows:
+    kind = np.empty(X.width + 1, np.int8)  # the spare last place takes the -1s
+    for family, size, level in data.features.vocabulary.walk():
+        kind[level.columns] = KINDS.index(SINGLE_WORDS if (family, size) == (WORDS, 1) else family)
+    return Rows(
+        task=data.task,
+        X=X,
+        y=data.targets,
+        weight=weight,
+        copies=data.copies(),
+        groups=data.groups,
+        order=data.shuffled_rows(seed),
+        kind=kind[:-1],
+        least=data.features.least_counts(),
+    )
