@@ -13,20 +13,31 @@ CELLS_PER_KEY = 8  # and a larger one is still no bigger than a hash table if it
 SHARED = -2  # in a hash table, a slot that several keys fall in
 
 
+class Table:
+    """A cell for every integer up to the largest key. It finds a key's value, or -1."""
+
+    def __init__(self, keys: np.ndarray, values: np.ndarray) -> None:
+        self._cells = np.full(keys.max(initial=0) + 3, -1, np.int32)  # a spare one at each end, for all that lie beyond
+        self._cells[keys + 1] = values
+
+    def find(self, wanted: np.ndarray) -> np.ndarray:
+        return self._cells.take(wanted + 1, mode="clip")
+
+
 class Lookup:
     """Finds integers in a sorted array of distinct ones, none negative. Threads may share one."""
 
     def __init__(self, keys: np.ndarray) -> None:
         self.keys = keys
-        self._table: np.ndarray | _HashTable | None = None
+        self._table: Table | _HashTable | None = None
         self._lock = threading.Lock()
         self._asked = 0
 
     def find(self, wanted: np.ndarray) -> np.ndarray:
         """The index of each wanted integer in `keys`, or -1."""
         table = self._table if self._table is not None else self._table_if_it_pays(len(wanted))
-        if isinstance(table, np.ndarray):
-            return table.take(wanted + 1, mode="clip")
+        if isinstance(table, Table):
+            return table.find(wanted)
         if table is None or len(wanted) < FEW:
             found = self.keys.searchsorted(wanted).astype(np.int32)
         else:
@@ -34,17 +45,12 @@ class Lookup:
         found |= -(self.keys.take(found, mode="clip") != wanted).view(np.int8)  # -1 has every bit set
         return found
 
-    def _table_if_it_pays(self, wanted: int) -> "np.ndarray | _HashTable | None":
+    def _table_if_it_pays(self, wanted: int) -> "Table | _HashTable | None":
         with self._lock:
             self._asked += wanted
             if self._table is None and self._asked * KEYS_PER_SEARCH >= len(self.keys):
-                indices, largest = np.arange(len(self.keys), dtype=np.int32), self.keys.max(initial=0)
-                if largest < max(CELLS_PER_KEY * len(self.keys), DENSE_UP_TO):
-                    table = np.full(largest + 3, -1, np.int32)  # a spare -1 at each end, for whatever is out of range
-                    table[self.keys + 1] = indices
-                    self._table = table
-                else:
-                    self._table = _HashTable(self.keys, indices)
+                is_dense = self.keys.max(initial=0) < max(CELLS_PER_KEY * len(self.keys), DENSE_UP_TO)
+                self._table = (Table if is_dense else _HashTable)(self.keys, np.arange(len(self.keys), dtype=np.int32))
             return self._table
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from knocklib.base import arrays
 from knocklib.base.arrays import Growing
 from knocklib.text.families import EFFECT_ON_SCOPE, FAMILIES, NEGATED, OWN, Family, in_negation
-from knocklib.text.numbering import Numbering, flattened
+from knocklib.text.numbering import Numbering, flattened, sorted_order
 from knocklib.text.recipes import RECIPES
 from knocklib.text.settings import Settings
 from knocklib.text.tokens import Reader, Tokens
@@ -58,9 +58,9 @@ class Speller:
     def learn_all(self) -> list[str]:
         """For a new speller that has read a corpus: returns every term, sorted, and numbers each by its place there."""
         numbering = Numbering()
-        self.learn(numbering.of)
-        terms = numbering.strings()
-        order = sorted(range(len(terms)), key=terms.__getitem__)
+        self.learn(numbering.of_many)
+        terms = numbering.strings
+        order = sorted_order(terms)
         place = np.empty(len(terms), np.int32)
         place[order] = np.arange(len(terms))
         for numbers in [*self._terms.values(), *(run[0] for run in self._runs.values())]:

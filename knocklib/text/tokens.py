@@ -11,10 +11,13 @@ import numpy as np
 from knocklib.base import arrays
 from knocklib.base.messages import KnockError
 from knocklib.text import escapes, own_features, pieces, tokenisers
-from knocklib.text.numbering import Item, Numbering, flattened
+from knocklib.text.memo import Memo
+from knocklib.text.numbering import FEW, Item, Numbering, flattened
 from knocklib.text.recipes import END_MARK, START_MARK, Recipe
 
 BLOCK_BYTES = 500_000  # texts are handled a block at a time, so that the arrays stay in the CPU's cache
+ENOUGH_BLOCKS = 16  # a small corpus has smaller blocks, to keep every core busy
+LEAST_BLOCK_BYTES = 100_000  # below this, the time goes on calling numpy
 ROW_BITS = 13  # a block has at most 2^13 different texts
 LITTLE = 1000  # bytes; fewer are read sooner by Python alone
 NO_WORD = -1  # the number of a piece that holds none, such as a stop word
@@ -50,21 +53,23 @@ def sizes_of(texts: Sequence[bytes]) -> np.ndarray:
 
 
 def block_slices(sizes: np.ndarray) -> list[slice]:
-    return arrays.slices(arrays.offsets(sizes), BLOCK_BYTES, 1 << ROW_BITS)
+    bounds = arrays.offsets(sizes)
+    size = min(max(int(bounds[-1]) // ENOUGH_BLOCKS, LEAST_BLOCK_BYTES), BLOCK_BYTES)
+    return arrays.slices(bounds, size, 1 << ROW_BITS)
 
 
 class Reader:
-    """Numbers words as it meets them. Threads may share one, so the numbers mean nothing but identity."""
+    """Numbers words as it meets them. Threads may share one, so the numbers mean nothing, and a word may have two."""
 
     def __init__(self, recipe: Recipe, stop_words: frozenset[str], unescape: bool, with_own: bool) -> None:
         self.recipe, self.stop_words, self.unescape, self.with_own = recipe, stop_words, unescape, with_own
-        self.words: list[str] = []
-        self.footprint = 0  # roughly, the bytes that they take
         self._numbering, self._lock = Numbering(), threading.Lock()
+        self.words = self._numbering.strings
+        self.footprint = 0  # roughly, the bytes that they take
         tokeniser = recipe.tokeniser._replace(spaces=recipe.tokeniser.spaces + "\r\n")
         if recipe.marks_ends:
             tokeniser = tokeniser._replace(marks=tokeniser.marks + "\r\n")
-        self._cutter, self._memo = pieces.Cutter(tokeniser), pieces.Memo()
+        self._cutter, self._memo = pieces.Cutter(tokeniser), Memo()
 
     def tokens(self, texts: Sequence[bytes]) -> Tokens:
         """One block of texts. Bytes that are not UTF-8 are read as U+FFFD."""
@@ -97,10 +102,9 @@ class Reader:
         """The numbers of each item's words, end to end, and their bounds."""
         words, bounds = flattened(words_of, items)
         with self._lock:
-            numbers = self._numbering.of(words)
-            new = self._numbering.strings(len(self.words))
-            self.words += new
-            self.footprint += BYTES_PER_WORD * len(new) + sum(map(len, new))
+            known = len(self.words)
+            numbers = self._numbering.of(words) if len(words) < FEW else self._numbering.of_many(words)
+            self.footprint += BYTES_PER_WORD * (len(self.words) - known) + sum(map(len, self.words[known:]))
         return numbers, bounds
 
     def _in_bulk(self, texts: list[bytes], sizes: list[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -111,7 +115,7 @@ class Reader:
 
         distinct = Numbering()
         kind = distinct.of(cut.decoded(unknown))  # of each unknown piece
-        numbers, starts = self._numbered(self._words_of, distinct.strings())
+        numbers, starts = self._numbered(self._words_of, distinct.strings)
         counts = np.diff(starts)
         first_word = np.where(counts > 0, np.append(numbers, np.int32(0)).take(starts[:-1]), NO_WORD)
         ids[unknown] = first_word.take(kind)

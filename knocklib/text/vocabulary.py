@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from knocklib.base import arrays, parallel
-from knocklib.base.lookup import Lookup
+from knocklib.base.lookup import Lookup, Table
 from knocklib.base.sparse import Matrix
 from knocklib.text import ngrams
 from knocklib.text.families import FAMILIES, OWN, WORDS
@@ -73,12 +73,12 @@ class Vocabulary:
         """
         rows, columns = [], []
         for family, stream in streams.items():
-            found = ngrams.find(
-                stream, FAMILIES[family].stride, self.radix, self.lookups[family], longer.get(family, ())
-            )
+            found, known = [stream.terms], self.lookups[family]
+            if len(known) > 1:
+                found += ngrams.find(stream, FAMILIES[family].stride, self.radix, known, longer.get(family, ()))[1:]
             for column_of, indices in zip(self._columns[family], found, strict=True):
                 if column_of is not None:
-                    columns.append(column_of.take(indices))
+                    columns.append(column_of.find(indices))
                     rows.append(stream.rows[: len(indices)])
         bits = self.size.bit_length()
         entries = arrays.sorted_pairs(np.concatenate(rows), np.concatenate(columns), texts, bits, distinct=not counts)
@@ -87,12 +87,13 @@ class Vocabulary:
         return Matrix(bounds, entries.astype(np.int32, copy=False), self.size)
 
     @functools.cached_property
-    def _columns(self) -> dict[str, list[np.ndarray | None]]:
-        """Each level's columns, with a last -1 for the index -1; or None if it holds no feature."""
-        return {
-            family: [np.append(columns, np.int32(-1)) if (columns >= 0).any() else None for _, columns in levels]
-            for family, levels in self.levels.items()
-        }
+    def _columns(self) -> dict[str, list[Table | None]]:
+        """Each level's columns, by term for the first and by index for the others. None if it holds no feature."""
+        tables: dict[str, list[Table | None]] = {family: [] for family in self.levels}
+        for family, size, (keys, columns) in self.walk():
+            table = Table(keys if size == 1 else np.arange(len(keys)), columns)
+            tables[family].append(table if (columns >= 0).any() else None)
+        return tables
 
     def family_of_columns(self) -> np.ndarray:
         """(n,) each feature's family, as an index into `levels`."""

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import knock72_features
 from knocklib.base.messages import KnockError
 from knocklib.formats import features
-from knocklib.text import counting, pieces, recipes, tokens, vocabulary
+from knocklib.text import counting, memo, numbering, recipes, tokens, vocabulary
 from knocklib.text.families import FAMILIES, OWN
 
 RECIPES = st.sampled_from(["best", "fast", "knock", "lecture"])
@@ -63,8 +63,20 @@ def test_default_tokens(text, expected):
     assert tokenised([text]) == [["<s>", *expected, "</s>"]]
 
 
+@given(st.lists(st.lists(st.text("ab很", min_size=1, max_size=18), max_size=30), max_size=4), st.sampled_from([2, 20]))
+def test_strings_are_numbered_as_a_dict_would(batches, bits):
+    with mock.patch.object(memo, "SLOT_BITS", bits), mock.patch.object(numbering, "FEW", 5):
+        met = numbering.Numbering()
+        for batch in batches:
+            terms = sorted(met.strings)
+            places = [terms.index(string) if string in terms else len(terms) for string in batch]
+            assert numbering.TermNumbers(terms).of(batch).tolist() == places
+            assert [met.strings[number] for number in met.of_many(batch)] == batch
+    assert [met.strings[number] for number in numbering.sorted_order(met.strings)] == sorted(set().union(*batches))
+
+
 def test_pieces_that_share_a_hash_slot_stay_apart(monkeypatch):
-    monkeypatch.setattr(pieces, "MEMO_BITS", 4)
+    monkeypatch.setattr(memo, "SLOT_BITS", 4)
     chance = random.Random(0)
     texts = [["".join(chance.choices("ab", k=chance.randint(1, 20))) for _ in range(5_000)] for _ in range(3)]
     assert tokenised([" ".join(words) for words in texts], "lecture") == texts
