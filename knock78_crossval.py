@@ -35,7 +35,8 @@ from knocklib.formats.model import Model
 from knocklib.formats.results import Origin, Results
 from knocklib.formats.tasks import Task
 from knocklib.scoring import folds, metrics, ranking, report
-from knocklib.training import examples, near_copies
+from knocklib.text.recipes import RECIPES
+from knocklib.training import near_copies
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,12 @@ class Experiment:
     deleted: frozenset[bytes] = frozenset()  # the lines that the user took out of features.txt
 
     def uses_encoder(self, tried: Settings) -> bool:
-        return (self.asked_of_72 | tried).get("recipe") == "pretrained"
+        recipe = RECIPES.get(str((self.asked_of_72 | tried).get("recipe")))
+        return recipe is not None and recipe.encoder is not None
 
     def choose_features(self, folder: Path, rows: Corpus, tried: Settings) -> set[str]:
         """Step 72 on these rows. Returns its warnings."""
-        write_rows(folder / "sentiment.txt", rows)
+        folds.write(folder / "sentiment.txt", rows)
         # The whole corpus has been checked, so a label that is rare in a fold is no slip.
         corpus.write_choices(folder / "sentiment.txt", corpus.Choices(self.positive, accepted=tuple(rows.labels)))
         (folder / "stopwords.txt").write_bytes("\n".join(sorted(self.stop_words)).encode())
@@ -104,8 +106,8 @@ class Experiment:
                 warnings = self.choose_features(folder, training, tried_in_72)
             except KnockError as error:
                 return [error] * len(tried_in_73), set()
-            # Every held-out text gets the same stand-in label: the true ones never enter the folder.
-            write_rows(test, replace(training.subset(np.zeros(len(held_out.y), int)), texts=held_out.texts))
+            stand_ins = np.repeat(training.y[:1], len(held_out.y), axis=0)  # the true labels never enter the folder
+            folds.write(test, replace(training, texts=held_out.texts, y=stand_ins))
             outcomes: list[Outcome] = []
             for tried in tried_in_73:
                 settings = without_weights_for(set(rows.labels) - set(training.labels), self.asked_of_73 | tried)
@@ -118,21 +120,13 @@ class Experiment:
         return outcomes, warnings
 
 
-def write_rows(path: Path, rows: Corpus) -> None:
-    if rows.task is Task.SEVERAL_LABELS:
-        starts = [corpus.as_line(list(itertools.compress(rows.labels, row)), "") for row in rows.y.tolist()]
-    else:
-        starts = np.array([corpus.as_line(label, "") for label in rows.labels], object)[rows.y].tolist()
-    with open(path, "wb") as file:
-        file.writelines(start[:-1].encode() + text + b"\n" for start, text in zip(starts, rows.texts, strict=True))
-
-
 def without_weights_for(absent: set[str], settings: Settings) -> Settings:
     """Step 73 refuses a weight for a class that it does not meet."""
     if not isinstance(weights := settings.get("class_weight"), list):
         return settings
     gone = set(map(labels.class_of, absent))
-    return settings | {"class_weight": [w for w in weights if labels.class_of(str(w).rpartition("=")[0]) not in gone]}
+    kept = [weight for weight in map(str, weights) if labels.class_of(weight.rpartition("=")[0]) not in gone]
+    return settings | {"class_weight": kept}
 
 
 def trainer_of(trained: Model) -> Path:
@@ -172,10 +166,11 @@ def out_of_fold(
     if not stop_words and params.try_ and (params.dir / "stopwords.txt").exists():  # a tried recipe may need some
         stop_words = features.read_stop_words(params.dir)
     positive = trained.labels[1] if trained.task is Task.TWO_CLASSES and trained.why_positive else None
-    asked = trained.features.asked, trained.settings
     at_once = min(params.jobs or folds_at_once(params.folds, parallel.cores()), params.folds * len(tried_in_72))
     with tempfile.TemporaryDirectory(prefix="knock78-") as scratch, scripts.workers(at_once) as pool:
-        experiment = Experiment(trainer_of(trained), *asked, stop_words, positive, params.dir, Path(scratch))
+        experiment = Experiment(
+            trainer_of(trained), trained.features.asked, trained.asked, stop_words, positive, params.dir, Path(scratch)
+        )
         if trained.features.edited:
             experiment = with_deletions(experiment, trained, rows, pool)
         for settings in filter(experiment.uses_encoder, tried_in_72):  # or else each fold would encode its own texts
@@ -226,7 +221,7 @@ def show_ranking(
 
     best_72, best_73 = ({name: entries[0]["settings"][name] for name in step[0]} for step in tried)
     where = [] if params.dir == Params.dir else [f"--dir={params.dir}"]
-    commands = ["python " + command(trainer_of(trained), trained.settings | best_73, *where)]
+    commands = ["python " + command(trainer_of(trained), trained.asked | best_73, *where)]
     if best_72 or not trained.features.edited:  # without need, step 72 must not undo the user's edits
         commands.insert(0, "python " + command(FEATURISER, trained.features.asked | best_72, *where))
     if params.json:
@@ -237,13 +232,13 @@ def show_ranking(
 
 def run(params: Params) -> None:
     show_settings(params)
-    rows = examples.read_corpus(params.dir)
+    rows = corpus.read_for_training(params.dir)
     if not (path := params.theta or params.dir / "theta.npy").exists():
         raise KnockError(f"{path} is missing, and the folds take their settings from it; run {model.STEP}")
     trained, model_digest = freshness.read_model(params.dir, path), freshness.fingerprint(path)
     tried = trials.combinations(params.try_, [FEATURISER, trainer_of(trained)]) if params.try_ else [[{}], [{}]]
     note(f"each fold runs: {command(FEATURISER, trained.features.asked)}")
-    note(f"each fold runs: {command(trainer_of(trained), trained.settings)}")
+    note(f"each fold runs: {command(trainer_of(trained), trained.asked)}")
 
     groups = np.arange(len(rows.y)) if params.plain else near_copies.groups(rows.texts)
     fold_of_row = folds.stratified(rows.task, rows.y, groups, params.folds, params.seed)

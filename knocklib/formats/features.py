@@ -21,7 +21,8 @@ from knocklib.text.vocabulary import Level, Vocabulary
 
 STEP = "knock72_features.py"
 FORMAT = 2
-TUTORIAL = {"recipe": "knock", "stopwords": True, "families": WORDS}  # what a features.txt without features.json means
+# What a features.txt without features.json means.
+TUTORIAL = {"recipe": "knock", "ngrams": 1, "min_count": 6, "stopwords": True, "families": WORDS}
 
 
 def packed(chosen: Features) -> tuple[dict[str, Any], list[np.ndarray]]:

@@ -199,4 +199,6 @@ def _of_several_labels(path: Path, content: bytes, origin: Origin | None, digest
     if origin and companion.is_file() and files.digest_of_file(companion) == digest:
         with contextlib.suppress(*bundle.DAMAGE):
             probability[:, : len(origin.classes)] = np.load(companion)
+    else:
+        note(f"note: no {companion.name} goes with {path}, so only the labels that were given have a probability")
     return Results(Task.SEVERAL_LABELS, every, true, predicted, probability, origin=origin)

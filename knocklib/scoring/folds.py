@@ -1,7 +1,9 @@
 """Deal rows into folds, and put the folds' answers together again."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -53,6 +55,17 @@ def count_split_copies(text_ids: np.ndarray, fold_of_row: np.ndarray) -> int:
     _, first_rows, text_of_row = np.unique(text_ids, return_index=True, return_inverse=True)
     is_split = np.bincount(text_of_row, fold_of_row != fold_of_row[first_rows][text_of_row]) > 0
     return int(is_split[text_of_row].sum())
+
+
+def write(path: Path, rows: Corpus) -> None:
+    """Some rows of a corpus, as a file of their own."""
+    if rows.task is Task.SEVERAL_LABELS:
+        spelled = [labels.as_list(itertools.compress(rows.labels, row)).encode() for row in rows.y.tolist()]
+    else:
+        words = [labels.as_word(label).encode() for label in rows.labels]
+        spelled = [words[number] for number in rows.y.tolist()]
+    with open(path, "wb") as file:
+        file.writelines(b"%b %b\n" % pair for pair in zip(spelled, rows.texts, strict=True))
 
 
 def only_answer(training: Corpus, held_out: Corpus) -> Results | None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,7 +27,7 @@ class Features:
 
     vocabulary: Vocabulary
     settings: Settings
-    asked: Mapping[str, Setting]  # the parameters that step 72 was given; it derived the rest of the settings
+    asked: dict[str, Setting]  # the parameters that step 72 was given; it derived the rest of the settings
     stop_words: frozenset[str]
     probed: str | None  # what the probe texts gave when these were made; None in a model of format 1
     digest: str | None = None  # of features.txt and what goes with it; None if they have never been files

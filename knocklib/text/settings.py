@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from knocklib.base.messages import KnockError
+from knocklib.base.types import Setting
 from knocklib.text.families import FAMILIES, LONGEST_WORD, OWN
 from knocklib.text.recipes import RECIPES
 
-Flags = dict[str, str | int | bool]  # step 72's parameters by name, as its Params and JSON both hold them
+Flags = dict[str, Setting]  # step 72's parameters by name, as its Params and JSON both hold them
 
 DIGIT = re.compile(r"\d")
 

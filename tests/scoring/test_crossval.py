@@ -111,6 +111,18 @@ def test_repeated_texts_leak_only_through_plain_folds(tmp_path, capsys):
     assert plain["accuracy"] > 0.9 and plain["seen_in_training"] > 1000
 
 
+def test_near_copies_stay_in_one_fold(tmp_path, capsys):
+    chance = random.Random(0)
+
+    def word():
+        return "".join(chance.choices("abcdefghij", k=6))
+
+    rows = [(chance.choice(["-1", "+1"]), " ".join(word() for _ in range(9))) for _ in range(200)]
+    rows = [(label, form.format(text)) for label, text in rows for form in ("{}", "RT @news: {}", "{} ref 4711")]
+    trained(featurised(tmp_path, rows, *WORDS), *NB)
+    assert validated(tmp_path, capsys)[0]["accuracy"] < 0.6
+
+
 def test_the_models_trainer_and_positive_class_are_kept(tmp_path, capsys):
     corpus.write_choices(tmp_path / "sentiment.txt", corpus.Choices("-1"))
     assert run(knock73b_dotprodnb, featurised(tmp_path, reviews(), *WORDS), "--epochs", 2) == 0
@@ -138,7 +150,7 @@ def test_rare_classes(tmp_path, capsys, classes, rare, is_learnt):
         (None, 2, "take their settings from it; run knock73_train.py"),
         ({}, 50, "8 different texts cannot fill 50 folds"),
         ({"trainer": "../knock73_train"}, 2, "is not a knock73*.py"),
-        ({"settings": {"iterations": 0}}, 2, "knock73_train.py failed in a fold: --iterations must be at least 1"),
+        ({"asked": {"iterations": 0}}, 2, "knock73_train.py failed in a fold: --iterations must be at least 1"),
     ],
 )
 def test_refusals(tmp_path, capsys, change, folds, message):

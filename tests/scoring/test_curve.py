@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from made_up import NBPLUS, featurised, reviews, run, trained
+from made_up import NBPLUS, featurised, reviews, run, trained, write
 from sklearn import metrics as sk
 
 import knock76_label
@@ -67,6 +67,55 @@ def test_a_marked_threshold_answers_that_share_in_step_76(tmp_path, capsys):
     is_answered = found.predicted != NO_ANSWER
     accuracy, share = found.is_right[is_answered].mean(), is_answered.mean()
     assert promise == f"accuracy {accuracy:.4f} on {share:.1%} of the rows"
+
+
+@pytest.mark.parametrize(("name", "other", "target"), [("precision", "recall", 0.95), ("recall", "precision", 0.97)])
+def test_a_threshold_gives_what_was_asked_at_the_least_cost(tmp_path, capsys, monkeypatch, name, other, target):
+    drawn(tmp_path, capsys, ("-1", "+1"))
+    found = results.read(tmp_path / "result.txt")
+    chances = np.where(found.predicted == 1, found.probability, 1 - found.probability)
+    curve = dict(zip(["precision", "recall"], sk.precision_recall_curve(found.true, chances), strict=False))
+    target = min(target, round(curve[name][:-1].max() - 0.01, 2))
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    assert run(knock79_curve, tmp_path, f"--{name}", target) == 0
+    out = capsys.readouterr().out
+    assert run(knock76_label, tmp_path, "--threshold", re.search(r"--threshold (\S+)", out)[1]) == 0
+    found = results.read(tmp_path / "result.txt")
+    scores = metrics.summary(found)
+    assert scores[name] >= target and scores[other] == pytest.approx(curve[other][curve[name] >= target].max())
+    assert f"{scores['precision']:.4f}: {np.sum(found.true & found.predicted)} of {found.predicted.sum()} " in out
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--precision", 0.6], "--threshold 0.65 precision 0.6667: 2 of 3"),
+        (["--precision", 0.7], "cannot be reached: the most is 0.6667"),
+        (["--recall", 0.9], "cannot be reached: the most is 0.5000"),
+        (["--precision", 1, "--positive", "b"], "--threshold 0.75 precision 1.0000: 1 of 1"),
+    ],
+)
+def test_of_many_classes_a_threshold_keeps_the_surest_answers(tmp_path, capsys, flags, expected):
+    (tmp_path / "result.txt").write_text("a\tc\t0.9\nb\tb\t0.75\nc\tc\t0.7\nb\ta\t0.6\n")
+    assert run(knock79_curve, tmp_path, *flags) == 0
+    assert expected in " ".join(capsys.readouterr().out.split())
+
+
+def test_the_cost_is_drawn_as_step_73_printed_it(tmp_path, capsys):
+    trained(featurised(tmp_path, reviews()), *NBPLUS)
+    printed = re.findall(r"iteration \d+\tcost \S+", capsys.readouterr().out)
+    assert run(knock79_curve, tmp_path, "--cost") == 0
+    assert capsys.readouterr().out.splitlines() == [printed[0], printed[-1]]
+    assert (tmp_path / "cost.png").read_bytes().startswith(b"\x89PNG")
+    trained(tmp_path, "--model", "nb")
+    assert run(knock79_curve, tmp_path, "--cost") == 2
+
+
+def test_the_picture_may_not_replace_another_steps_file(tmp_path, capsys):
+    (tmp_path / "result.txt").write_text("+1\t+1\t0.6\n")
+    (tmp_path / "curve.png").symlink_to(write(tmp_path / "sentiment.txt", reviews()))
+    assert run(knock79_curve, tmp_path) == 2
+    assert "step 70's sentiment.txt" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("label", ["好评", "$\\frac$"])
