@@ -25,7 +25,7 @@ HISTORY = ("trainer", "settings", "asked", "costs", "corpus_digest", "training_t
 def write(path: Path, trained: Model) -> None:
     """The whole model, and if that is beside its features, the copy of its header."""
     model.write(path, trained)
-    if path.is_file() and path.with_name("features.json").exists():
+    if path.suffix == ".npy" and path.is_file() and path.with_name("features.json").exists():
         texts = base64.b64encode(np.asarray(trained.training_texts).tobytes()).decode()
         header = model.header_of(trained) | {"features": trained.features.digest, "training_texts": texts}
         files.write_text(_header_path(path), json.dumps(header))

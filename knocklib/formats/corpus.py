@@ -7,10 +7,10 @@ import itertools
 import json
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,12 +19,15 @@ from knocklib.base.messages import KnockError
 from knocklib.formats import folder, labels
 from knocklib.formats.tasks import Task
 
+Parsed = TypeVar("Parsed", str, list[str])  # a row's label, or its several
+
 STEP = "knock70_build_data.py"
 IN_MEMORY = Path("the texts")  # what messages call rows that came from no file
 MAX_LINE_BYTES = 20_000_000
 MAX_SCORES = 150_000_000  # rows x labels; training holds about 80 bytes for each
 NEWLINE = ord("\n")
 
+# A line starts with a JSON string, a JSON list of strings or whole numbers, or else a word.
 _STRING = rb'"(?:[^"\\]|\\.)*+"'
 _ITEM = rb" *(?:%b|-?\d+) *" % _STRING
 LIST = re.compile(rb"\[(?:%b(?:,%b)*+| *)\]" % (_ITEM, _ITEM))
@@ -132,15 +135,6 @@ def _numbers(spelling: dict[str, str], ordered: list[str]) -> dict[str, int]:
     return {label: position[commonest] for label, commonest in spelling.items()}
 
 
-def check(rows: Corpus) -> None:
-    """Refuse a file that is not fit to train on."""
-    if rows.task is not Task.SEVERAL_LABELS:
-        labels.check_classes(rows.counts(), rows.first_line, rows.choices.accepted)
-    elif not rows.labels:
-        raise KnockError(f"{rows.path}: no text has a label; check step 70's --label-column")
-    _check_size(rows.path, len(rows.texts), len(rows.labels))
-
-
 def _check_size(path: Path, rows: int, label_count: int) -> None:
     if rows * label_count > MAX_SCORES:
         raise KnockError(
@@ -174,9 +168,8 @@ def as_lines(rows: Corpus, blocks: Iterable[np.ndarray]) -> Iterator[bytes]:
             spelled = [labels.as_list(itertools.compress(rows.labels, y.tolist())).encode() for y in rows.y[block]]
         else:
             spelled = [words[number] for number in rows.y[block].tolist()]
-        yield b"".join(
-            [b"%b %b\n" % (word, rows.texts[row]) for word, row in zip(spelled, block.tolist(), strict=True)]
-        )
+        pairs = zip(spelled, block.tolist(), strict=True)
+        yield b"".join([b"%b %b\n" % (label, rows.texts[row]) for label, row in pairs])
 
 
 def one_line(text: str) -> str:
@@ -209,72 +202,45 @@ def read(path: Path) -> Corpus:
     if not texts:
         raise KnockError(f"{path} is empty; run {STEP}")
 
-    def fault(row: int, what: str) -> KnockError:
-        return KnockError(f"{path}, line {line_numbers[row]}: {what}")
+    def fault(part: list[bytes], faulty: bytes, what: str) -> KnockError:
+        return KnockError(f"{path}, line {line_numbers[part.index(faulty)]}: {what}")
 
-    not_utf8 = f"not UTF-8; {_remake(path)}, giving the file and its --encoding"
-    if max(map(len, texts)) > MAX_LINE_BYTES:
-        raise fault(texts.index(max(texts, key=len)), f"longer than {MAX_LINE_BYTES:,} bytes; split the text")
     for part in (texts, spellings):
-        if (broken := next(filter(_is_not_utf8, itertools.filterfalse(bytes.isascii, part)), None)) is not None:
-            raise fault(part.index(broken), not_utf8)
+        if len(longest := max(part, key=len)) > MAX_LINE_BYTES:
+            raise fault(part, longest, f"longer than {MAX_LINE_BYTES:,} bytes; split the text")
+        for each in itertools.filterfalse(bytes.isascii, part):
+            if not _is_utf8(each):
+                raise fault(part, each, f"not UTF-8; {_remake(path)}, giving the file and its --encoding")
 
-    distinct = dict.fromkeys(spellings)
-    has_several = _has_several_labels(distinct)
-    meaning: dict[bytes, Any] = {}
-    for spelled in distinct:
-        try:
-            meaning[spelled] = (labels.from_list if has_several else labels.from_spelling)(spelled.decode())
-            "".join(meaning[spelled]).encode()  # no lone surrogate
-        except ValueError:
-            mend = 'other lines have a list of labels, such as ["a", "b"], so this one needs one too'
-            if not has_several:
-                mend = f"the quoted label is not a whole JSON string; {_remake(path)}"
-            raise fault(spellings.index(spelled), mend) from None
+    def row_labels(parse: Callable[[str], Parsed], complaint: str) -> list[Parsed]:
+        meaning = {}
+        for spelled in dict.fromkeys(spellings):
+            try:
+                meaning[spelled] = parse(spelled.decode())
+                "".join(meaning[spelled]).encode()  # no lone surrogate
+            except ValueError:
+                raise fault(spellings, spelled, complaint) from None
+        return list(map(meaning.__getitem__, spellings))
 
-    row_labels, choices = list(map(meaning.__getitem__, spellings)), read_choices(path)
-    rows = (
-        of_several_labels(texts, row_labels, path) if has_several else of_classes(texts, row_labels, choices.positive)
-    )
+    choices = read_choices(path)
+    if _has_several_labels(set(spellings)):
+        lists = row_labels(labels.from_list, 'this line needs a list of labels, such as ["a", "b"], as others have')
+        rows = of_several_labels(texts, lists, path)
+    else:
+        singles = row_labels(labels.from_spelling, f"the quoted label is not a whole JSON string; {_remake(path)}")
+        rows = of_classes(texts, singles, choices.positive)
     return replace(rows, path=path, digest=files.digest(content), line_numbers=np.array(line_numbers), choices=choices)
 
 
-def read_for_training(folder: Path) -> Corpus:
-    rows = read(folder / "sentiment.txt")
-    check(rows)
+def read_for_training(directory: Path) -> Corpus:
+    """sentiment.txt, which must be fit to train on."""
+    rows = read(directory / "sentiment.txt")
+    if rows.task is not Task.SEVERAL_LABELS:
+        labels.check_classes(rows.counts(), rows.first_line, rows.choices.accepted)
+    elif not rows.labels:
+        raise KnockError(f"{rows.path}: no text has a label; check step 70's --label-column")
+    _check_size(rows.path, len(rows.texts), len(rows.labels))
     return rows
-
-
-def _split(content: bytes) -> tuple[list[bytes], list[bytes], list[int]]:
-    """The label as it is spelled, the text and the number of each line that is not blank."""
-    if b"\r" in content:  # LF, CRLF and CR end a line, and nothing else does
-        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    spellings, texts, line_numbers = [], [], []
-    for number, line in enumerate(io.BytesIO(content), 1):
-        if match := LABEL.match(line):
-            spellings.append(match[1])
-            texts.append(line[match.end() : -1 if line[-1] == NEWLINE else None])
-            line_numbers.append(number)
-    return spellings, texts, line_numbers
-
-
-def _is_not_utf8(text: bytes) -> bool:
-    try:
-        text.decode()
-    except UnicodeDecodeError:
-        return True
-    return False
-
-
-def _has_several_labels(spellings: Collection[bytes]) -> bool:
-    """Whether every label is a list, or one is that cannot be a single label, which has no space.
-
-    A file of nothing but `[1]`, `[2]` and the like has classes of those names.
-    """
-    lists = list(filter(LIST.fullmatch, spellings))
-    if any(b" " in spelled for spelled in lists):
-        return True
-    return len(lists) == len(spellings) and not all(map(NUMBER_IN_BRACKETS.fullmatch, lists))
 
 
 def read_for(path: Path, classes: Sequence[str], task: Task | None = None) -> Corpus:
@@ -299,3 +265,35 @@ def read_for(path: Path, classes: Sequence[str], task: Task | None = None) -> Co
     if task is Task.SEVERAL_LABELS and rows.task is not Task.SEVERAL_LABELS:
         rows = replace(rows, task=task, y=Task.MANY_CLASSES.targets(rows.y, len(rows.labels)), why_positive=None)
     return replace(rows, labels=respelled)
+
+
+def _split(content: bytes) -> tuple[list[bytes], list[bytes], list[int]]:
+    """The label as it is spelled, the text and the number of each line that is not blank."""
+    if b"\r" in content:  # LF, CRLF and CR end a line, and nothing else does
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    spellings, texts, line_numbers = [], [], []
+    for number, line in enumerate(io.BytesIO(content), 1):
+        if match := LABEL.match(line):
+            spellings.append(match[1])
+            texts.append(line[match.end() : -1 if line[-1] == NEWLINE else None])
+            line_numbers.append(number)
+    return spellings, texts, line_numbers
+
+
+def _is_utf8(text: bytes) -> bool:
+    try:
+        text.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _has_several_labels(spellings: Collection[bytes]) -> bool:
+    """Whether every label is a list, or one is that cannot be a single label, which has no space.
+
+    A file of nothing but `[1]`, `[2]` and the like has classes of those names.
+    """
+    lists = list(filter(LIST.fullmatch, spellings))
+    if any(b" " in spelled for spelled in lists):
+        return True
+    return len(lists) == len(spellings) and not all(map(NUMBER_IN_BRACKETS.fullmatch, lists))

@@ -34,7 +34,7 @@ OWNERS = {
 # under that key. All the others have theirs in RECORD.
 COMPANIONS = {"features.txt": ("features.json", "features"), "result.txt": ("result.json", "result_digest")}
 RECORD = ".written.json"
-NEVER_BY_HAND = {"features.json", "result.json", "cache.npy", "theta.npy.json"}
+NEVER_BY_HAND = {"features.json", "cache.npy", "theta.npy.json", "result.json", "result.npy"}
 
 
 def check_output(output: Path, folder: Path, step: int | None = None, inputs: Iterable[Path | None] = ()) -> None:

@@ -50,7 +50,7 @@ def test_lists_as_people_type_them(read):
     rows = read('[8,20] a\n\n[ "Joy" , "joy" ]\tb\n[] c\n["joy"]')
     assert label_sets(rows) == [{"8", "20"}, {"joy"}, set(), {"joy"}]
     assert (rows.texts, rows.line_numbers.tolist()) == ([b"a", b"b", b"c", b""], [1, 3, 4, 5])
-    with pytest.raises(KnockError, match="line 2: other lines have a list"):
+    with pytest.raises(KnockError, match="line 2: this line needs a list"):
         read('["a", "b"] one\n["a, "b"] two\n')
 
 
