@@ -90,7 +90,7 @@ def labelling(params: Params) -> None:
         step(73, imdb, "--out", model)
     by_peer(FASTTEXT, work / "fasttext.bin")(imdb)
     texts = made_up.write_texts(work / "texts.txt", read(imdb / TEST)[1] * COPIES_TO_LABEL)
-    commands = {name: [next(ROOT.glob("knock74_*.py")), "--model", model] for name, model in models.items()}
+    commands = {name: [next(ROOT.glob("knock74_*.py")), "--theta", model] for name, model in models.items()}
     commands[FASTTEXT] = ["-m", "benchmarks.peers", "fasttext_on_stdin", work / "fasttext.bin"]
     rows: dict[str, dict[str, str]] = {name: {} for name in commands}
     for lines in (texts, made_up.write_texts(work / "text.txt", [A_TEXT])):
