@@ -173,7 +173,9 @@ def as_lines(rows: Corpus, blocks: Iterable[np.ndarray]) -> Iterator[bytes]:
 
 
 def one_line(text: str) -> str:
-    return text.replace("\r\n", " ").replace("\r", " ").replace("\n", " ")
+    if "\r" in text:  # rare, and ten times quicker to look for than the pair
+        text = text.replace("\r\n", " ").replace("\r", " ")
+    return text.replace("\n", " ")
 
 
 def write_choices(corpus: Path, choices: Choices) -> None:
