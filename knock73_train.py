@@ -31,7 +31,8 @@ from knocklib.base.messages import KnockError, note, progress
 from knocklib.cli import Checked, param, run_step, settings_of, show_settings, without
 from knocklib.formats import bare_weights, folder, model
 from knocklib.formats.tasks import Task
-from knocklib.training import batches, bayes, cache, calibration
+from knocklib.training import batches, bayes, cache, calibration, encoded
+from knocklib.training.calibration import Trial
 from knocklib.training.design import Design, design
 from knocklib.training.rows import Rows, rows_of
 from knocklib.training.training_set import TrainingSet
@@ -138,7 +139,7 @@ def descend(X: Design, rows: Rows, settings: Settings, report: Report | None) ->
 
         theta -= learning_rate * slope
 
-        theta[X.trust] = np.maximum(theta[X.trust], 0)  # only nbplus has such weights, and says why
+        theta[X.trust] = np.maximum(theta[X.trust], 0)  # nbplus has such weights, and says why
         all_weights[batch.places] = theta
         if (step + 1) % steps_a_pass == 0:
             watch((step + 1) // steps_a_pass, all_weights, float(np.abs(learning_rate * slope).max()))
@@ -282,6 +283,39 @@ def nbplus(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
 MODELS = {"logistic": logistic, "nb": naive_bayes, "nbsvm": nbsvm, "nbplus": nbplus}
 
 
+# Recipe `pretrained` adds a second model, on the encoder's vectors. In one descent with them, the words would learn a
+# few rows by heart and leave the vectors nothing to learn.
+
+OF_VECTORS = Settings(steps="adagrad", learning_rate=3.0, iterations=8)
+OF_TRUST = Settings(steps="adagrad", learning_rate=0.2, iterations=100)
+TRUST_IN_ADVANCE = (2.0, 0.0)  # in the vectors' model and in the words', until held-out rows show better
+
+
+def on_vectors(rows: Rows) -> np.ndarray:
+    """Logistic regression on the vectors alone. More classes need larger weights to tell them apart."""
+    classes = rows.y.shape[1] if rows.task is Task.MANY_CLASSES else 2
+    settings = replace(OF_VECTORS, c=math.sqrt(classes), batch_size=math.ceil(len(rows.y) / STEPS_A_PASS))
+    rows, vectors = rows.without_words(), encoded.Standardised(rows.vectors)
+    X = plain_X(rows, settings)(dense=vectors.columns, bias_scale=0.1, offset=log_prior(rows))
+    learnt = X.weights(descend(X, rows, settings, None))
+    return vectors.theta(log_prior(rows) + learnt.bias, learnt.dense)
+
+
+def with_vectors(rows: Rows, of_words: np.ndarray, words_trial: Trial) -> tuple[np.ndarray, Trial]:
+    """The two models' theta and trial. Their scores of the held-out rows are the X that tells how far to trust each."""
+    trial = calibration.held_out(rows, lambda seen, unseen: encoded.scores(unseen.vectors, on_vectors(seen)))
+    held_out, prior = rows.without_words().only(trial.rows), log_prior(rows)
+    evidence = np.stack([trial.scores - prior, words_trial.scores - prior], axis=1)
+    experience = min(len(trial.rows) / calibration.ENOUGH_HELD_OUT, 1)  # a few rows favour either model by chance
+    trust = (1 - experience) * np.array(TRUST_IN_ADVANCE)
+    if experience:
+        offset = prior + np.einsum("mfk,f->mk", evidence, trust)
+        X = plain_X(held_out, OF_TRUST)(evidence=evidence, evidence_scale=experience, bias_scale=0, offset=offset)
+        trust += X.weights(descend(X, held_out, OF_TRUST, None)).trust
+    trial = trial._replace(scores=prior + np.einsum("mfk,f->mk", evidence, trust))
+    return encoded.added(prior, trust, on_vectors(rows), of_words), trial
+
+
 # The step
 
 LARGE = 6_000_000  # entries in X, from which fewer passes over larger batches do as well
@@ -330,12 +364,14 @@ def train(data: TrainingSet, params: Params, report: Report | None = None) -> mo
         mean_length = model.mean_length_of(seen.X) if is_nbplus else None
         return model.scores(unseen.X, fit(seen, settings, None), mean_length)
 
-    needs_trial = settings.calibrate or data.task is Task.SEVERAL_LABELS
+    needs_trial = settings.calibrate or data.task is Task.SEVERAL_LABELS or data.vectors is not None
     theta, trial = parallel.both(
         lambda: fit(rows, settings, record), lambda: calibration.held_out(rows, trial_scores) if needs_trial else None
     )
     if not model.is_in_range(theta):
         raise KnockError("the cost rose beyond all bounds, so no model was written; lower --learning-rate")
+    if trial and data.vectors is not None:
+        theta, trial = with_vectors(rows, theta, trial)
 
     factor, shifts, thresholds = 1.0, np.zeros(1), tuple[float, ...]()
     if trial and settings.calibrate:

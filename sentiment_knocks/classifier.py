@@ -61,7 +61,9 @@ class TextClassifier(Estimator):
             chosen, matrix = knock72_features.choose_features(
                 rows.texts, feature_params, stop_words, len(rows.labels), groups
             )
-            trained = knock73_train.train(training_set.of(rows, chosen, matrix, groups, weights), training_params)
+            vectors = chosen.encoder.vectors(rows.texts) if chosen.encoder else None
+            data = training_set.of(rows, chosen, matrix, groups, weights, vectors)
+            trained = knock73_train.train(data, training_params)
         return self._holding(replace(trained, python_labels=given.python_labels()))
 
     def predict(self, X: Iterable[str]) -> Any:

@@ -2,11 +2,12 @@
 
 import contextlib
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 
 from knocklib.base import files, sparse
 from knocklib.base.messages import KnockError, note
-from knocklib.formats import bundle, corpus, features
+from knocklib.formats import bundle, corpus, features, vectors
 from knocklib.formats.tasks import Task
 from knocklib.training import near_copies, training_set
 from knocklib.training.training_set import TrainingSet
@@ -30,6 +31,8 @@ def load(folder: Path) -> TrainingSet:
         save(folder, data)
     if len(data.X.columns) == 0:
         raise KnockError(f"no text holds any line of {stored.path}, as that recipe reads it; run {features.STEP}")
+    if encoder := data.features.encoder:
+        return replace(data, vectors=vectors.read(folder, encoder, data.text_ids))
     return data
 
 

@@ -30,6 +30,7 @@ class Trial(NamedTuple):
     scores: np.ndarray  # (h, k)
     y: np.ndarray  # (h, k)
     weight: np.ndarray  # (h, 1) or (h, k)
+    rows: np.ndarray  # (h,) their numbers
 
 
 def held_out(rows: Rows, fit_and_score: Callable[[Rows, Rows], np.ndarray]) -> Trial:
@@ -39,14 +40,15 @@ def held_out(rows: Rows, fit_and_score: Callable[[Rows, Rows], np.ndarray]) -> T
     sample = sample[: rows.X.lengths[sample].cumsum().searchsorted(TRIAL_ENTRIES) + 1]
     fold_of_row = rows.groups[sample] % FOLDS  # near-copies stay together
     k = rows.y.shape[1]
-    parts = [Trial(np.empty((0, k)), rows.y[:0], rows.weight[:0])]
+    parts = [Trial(np.empty((0, k)), rows.y[:0], rows.weight[:0], sample[:0])]
     for fold in range(FOLDS):
         if sum(len(part.y) for part in parts) >= ENOUGH_HELD_OUT:
             break
         seen, unseen = rows.only(sample[fold_of_row != fold]), rows.only(sample[fold_of_row == fold])
         is_kept = seen.occurrences >= rows.least  # the features that step 72 would have kept
         if len(unseen.y) and seen.occurrences[is_kept].any():
-            parts.append(Trial(fit_and_score(seen.keeping(is_kept), unseen.keeping(is_kept)), unseen.y, unseen.weight))
+            scores = fit_and_score(seen.keeping(is_kept), unseen.keeping(is_kept))
+            parts.append(Trial(scores, unseen.y, unseen.weight, sample[fold_of_row == fold]))
     return Trial(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -26,6 +26,7 @@ class Rows:
     order: np.ndarray  # (m,) in which to visit them
     kind: np.ndarray  # (n,) index into KINDS
     least: np.ndarray  # (n,) in how many texts each feature had to be, for step 72 to keep it
+    vectors: np.ndarray  # (m, d) an encoder's; without one, d is 0
 
     @functools.cached_property
     def occurrences(self) -> np.ndarray:
@@ -43,12 +44,15 @@ class Rows:
 
     def only(self, chosen: np.ndarray) -> "Rows":
         """These rows, in this order."""
-        by_row = {name: getattr(self, name)[chosen] for name in ("y", "weight", "copies", "groups")}
+        by_row = {name: getattr(self, name)[chosen] for name in ("y", "weight", "copies", "groups", "vectors")}
         return replace(self, X=self.X.rows(chosen), order=np.arange(len(chosen)), **by_row)
 
     def keeping(self, is_kept: np.ndarray) -> "Rows":
         """The same rows, over some of the features."""
         return replace(self, X=self.X.keeping(is_kept), kind=self.kind[is_kept], least=self.least[is_kept])
+
+    def without_words(self) -> "Rows":
+        return self.keeping(np.zeros(self.X.width, bool))
 
 
 def rows_of(data: TrainingSet, X: Matrix, weight: np.ndarray, seed: int) -> Rows:
@@ -65,4 +69,5 @@ def rows_of(data: TrainingSet, X: Matrix, weight: np.ndarray, seed: int) -> Rows
         order=data.shuffled_rows(seed),
         kind=kind[:-1],
         least=data.features.least_counts(),
+        vectors=np.empty((len(X), 0)) if data.vectors is None else data.vectors,
     )

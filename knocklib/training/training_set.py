@@ -32,6 +32,7 @@ class TrainingSet:
     text_columns: Sequence[str]
     corpus_digest: str
     sample_weight: np.ndarray | None = None  # (m,) how much each row counts in the cost
+    vectors: np.ndarray | None = None  # (m, d) what the features' encoder makes of each text, if they have one
 
     def __post_init__(self) -> None:
         if self.X.width * len(self.labels) > MAX_WEIGHTS:
@@ -113,7 +114,12 @@ class TrainingSet:
 
 
 def of(
-    rows: corpus.Corpus, chosen: Features, X: Matrix, groups: np.ndarray, sample_weight: np.ndarray | None = None
+    rows: corpus.Corpus,
+    chosen: Features,
+    X: Matrix,
+    groups: np.ndarray,
+    sample_weight: np.ndarray | None = None,
+    vectors: np.ndarray | None = None,
 ) -> TrainingSet:
     """From a corpus and what step 72 made of it."""
     return TrainingSet(
@@ -128,6 +134,7 @@ def of(
         text_columns=rows.choices.text_columns,
         corpus_digest=rows.digest,
         sample_weight=sample_weight,
+        vectors=vectors,
     )
 
 
