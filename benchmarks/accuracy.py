@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sentiment_knocks import TextClassifier
 
 from benchmarks.contestants import PEERS, VOWPAL_WABBIT, by_peer, by_scripts, marks_in, percent
 from benchmarks.corpora import CORPORA, TEST, TRAIN, splits
@@ -21,6 +20,7 @@ from benchmarks.peers import read
 from knocklib.base.messages import note
 from knocklib.cli import Checked, param, run_step
 from knocklib.scoring import metrics
+from sentiment_knocks import TextClassifier
 
 
 @dataclass(frozen=True)

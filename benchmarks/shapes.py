@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sentiment_knocks import TextClassifier
 from sklearn.metrics import average_precision_score
 
 from benchmarks import made_up, peers, probes
@@ -19,6 +18,7 @@ from benchmarks.contestants import TFIDF, by_peer, by_scripts, cleared, marks_in
 from benchmarks.corpora import TRAIN, Rows, built, drawn, fold_of, goemotions, halves, rows_in, written
 from benchmarks.measure import SIDES, WORK, Cost, cells, output_of, print_rows, step
 from knocklib.cli import Checked, param, run_step
+from sentiment_knocks import TextClassifier
 
 PARTS = ("rare", "few", "titles", "more_titles", "stray", "copies", "tiny", "negation")
 

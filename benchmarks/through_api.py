@@ -6,9 +6,8 @@ python -m benchmarks.through_api RECIPE FOLDER    reads sentiment.txt and test.t
 import sys
 from pathlib import Path
 
-from sentiment_knocks import TextClassifier
-
 from benchmarks.peers import read
+from sentiment_knocks import TextClassifier
 
 
 def main(recipe: str, place: str) -> None:
