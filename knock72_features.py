@@ -47,7 +47,7 @@ class Params(Checked):
     max_features: int | None = param(None, "keep only the commonest; ties break by name", at_least=1, metavar="N")
     stopwords: bool | None = param(None, "leave out the words in stopwords.txt")
     families: str | None = param(None, f"a comma-separated choice of {', '.join(FAMILIES)}", metavar="LIST")
-    own_features: bool = param(False, "add the family `own`, from knocklib/text/own_features.py")
+    own_features: bool | None = param(None, "add the family `own`, from knocklib/text/own_features.py")
     unescape: bool | None = param(None, r"read escapes such as &amp; and \n as what they stand for")
     encoder: str | None = param(None, "for recipe `pretrained`; default: its own", metavar="NAME_OR_FOLDER")
     dir: Path = param(Path("data"), "the folder that the steps share")

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 import multiprocessing
 import os
 import runpy
@@ -14,6 +15,7 @@ from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any
 
+from knocklib.base import parallel
 from knocklib.base.messages import KnockError
 from knocklib.cli.params import flag
 
@@ -51,7 +53,7 @@ def run(script: Path, arguments: Sequence[str], folder: Path) -> set[str]:
 def workers(count: int) -> Iterator[Executor]:
     """Processes that take one job after another. However the block ends, they end with it."""
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(count, initializer=_start_worker)
+    pool = ProcessPoolExecutor(count, initializer=_start_worker, initargs=(math.ceil(parallel.cores() / count),))
     try:
         yield pool
     except BrokenProcessPool:
@@ -64,7 +66,8 @@ def workers(count: int) -> Iterator[Executor]:
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
+def _start_worker(cores: int) -> None:
+    parallel.MOST_THREADS = min(parallel.MOST_THREADS, cores)  # threads beyond its share would only take more memory
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which ends its workers
     threading.Thread(target=_end_with_parent, daemon=True).start()
 

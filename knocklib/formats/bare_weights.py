@@ -19,7 +19,7 @@ from knocklib.formats.model import STEP, Model
 from knocklib.formats.tasks import Task
 
 # What says how a model came about. The rest of a header says what its weights mean.
-HISTORY = ("trainer", "settings", "asked", "costs", "corpus_digest", "training_texts")
+HISTORY = ("trainer", "settings", "asked", "costs", "corpus_digest", "examples_digest", "training_texts")
 
 
 def write(path: Path, trained: Model) -> None:

@@ -152,6 +152,14 @@ def text_ids(texts: Sequence[bytes]) -> np.ndarray:
     return np.frombuffer(b"".join([hashlib.sha256(text.strip()).digest()[:8] for text in texts]), "<u8")
 
 
+def examples_digest(ids: np.ndarray, task: Task, y: np.ndarray, names: Sequence[str]) -> str:
+    """A fingerprint of which texts have which labels. It is made of sums of `text_ids`, so their order is lost."""
+    rows, numbers = np.nonzero(y) if task is Task.SEVERAL_LABELS else (np.arange(len(y)), y)
+    sums = np.zeros(len(names), np.uint64)
+    np.add.at(sums, numbers, ids[rows])
+    return files.digest(json.dumps([int(ids.sum()), sorted(zip(names, sums.tolist(), strict=True))]).encode())
+
+
 # The files
 
 

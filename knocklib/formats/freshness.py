@@ -8,7 +8,7 @@ import numpy as np
 
 from knocklib.base import files
 from knocklib.base.messages import KnockError, note
-from knocklib.formats import bare_weights, bundle, corpus, features, labels, model, results
+from knocklib.formats import bare_weights, bundle, corpus, features, model, results
 from knocklib.formats.features import FeatureFiles
 from knocklib.formats.folder import MODEL
 from knocklib.formats.model import Model
@@ -16,6 +16,7 @@ from knocklib.formats.results import Origin, Results
 
 # Files that were written closer together than this may have been copied, in any order, so their times tell nothing.
 CLEARLY_LATER_SECONDS = 2
+MOST_BYTES_COMPARED = 10_000_000  # of a changed corpus; comparing the rows of more would hold up every prediction
 CHECKSUM_BYTES = 256  # the end of a whole model, which holds the checksum of all the rest
 
 
@@ -82,18 +83,21 @@ def _is_clearly_later(path: Path, other: Path) -> bool:
 
 
 def _was_trained_on(trained: Model, path: Path, digest: str, stored: FeatureFiles | None) -> bool:
-    if trained.corpus_digest:
-        return trained.corpus_digest == digest
-    if stored and stored.digest == trained.features.digest:  # format 1 was trained on what step 72 read
-        return stored.corpus_digest == digest
-    if trained.training_texts is None:
+    """With nothing to tell by, the model has the benefit of the doubt."""
+    if trained.corpus_digest is None and stored and stored.digest == trained.features.digest:
+        return stored.corpus_digest == digest  # format 1 was trained on what step 72 read
+    if trained.corpus_digest == digest or trained.training_texts is None:
         return True
+    if path.stat().st_size > MOST_BYTES_COMPARED:
+        return trained.corpus_digest is None
     try:
         rows = corpus.read(path)
     except KnockError:
         return False
-    has_its_labels = -1 not in labels.numbers_among(rows.labels, trained.labels)
-    return has_its_labels and np.array_equal(np.unique(corpus.text_ids(rows.texts)), trained.training_texts)
+    ids = corpus.text_ids(rows.texts)
+    if trained.examples_digest is None:
+        return np.array_equal(np.unique(ids), trained.training_texts)
+    return corpus.examples_digest(ids, rows.task, rows.y, rows.labels) == trained.examples_digest
 
 
 def _due_for_results(path: Path, origin: Origin) -> str | None:

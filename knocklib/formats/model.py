@@ -22,6 +22,7 @@ FORMAT_1: dict[str, Any] = {
     "why_positive": "the model stored it",
     "thresholds": [],
     "corpus_digest": None,
+    "examples_digest": None,
     "costs": [],
     "python_labels": {},
 }
@@ -42,6 +43,7 @@ class Model:
     why_positive: str | None = None  # of two classes, what made the last one positive; None if nothing tells
     thresholds: tuple[float, ...] = ()  # of several labels, the probability from which each is given
     corpus_digest: str | None = None  # of the sentiment.txt that it was trained on; format 1 has none
+    examples_digest: str | None = None  # of its texts and their labels, in any order; format 1 has none
     asked: dict[str, Any] = field(default_factory=dict)  # the parameters that the trainer was given
     costs: tuple[tuple[int, float], ...] = ()  # (iteration, cost) as training went
     python_labels: dict[str, Any] = field(default_factory=dict)  # the API's record of its caller's labels
@@ -167,6 +169,7 @@ def from_header(header: dict[str, Any], theta: np.ndarray, chosen: Features, tex
         why_positive=header["why_positive"],
         thresholds=tuple(map(float, header["thresholds"])),
         corpus_digest=header["corpus_digest"],
+        examples_digest=header.get("examples_digest"),
         costs=tuple((int(iteration), float(cost)) for iteration, cost in header["costs"]),
         python_labels=dict(header["python_labels"]),
     )

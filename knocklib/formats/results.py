@@ -130,7 +130,7 @@ def _lines_of_lists(found: Results) -> list[str]:
 
 def _seen_from(shared: Path, path: Path) -> str:
     """So that a folder that is moved whole still finds its own files."""
-    path, home = path.parent.resolve() / path.name, shared.resolve()
+    path, home = path.resolve(), shared.resolve()
     return str(path.relative_to(home) if path.is_relative_to(home) else path)
 
 

@@ -109,6 +109,7 @@ class TrainingSet:
             text_columns=tuple(self.text_columns),
             why_positive=self.why_positive,
             corpus_digest=self.corpus_digest or None,
+            examples_digest=corpus.examples_digest(self.text_ids, self.task, self.y, self.labels),
             **facts,
         )
 
