@@ -1,11 +1,14 @@
 """Vectorised stand-ins for loops over lists, sets and dicts of integers."""
 
+import ctypes
 import itertools
+import sys
 from collections.abc import Callable
 
 import numpy as np
 
 SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2^64 / the golden ratio: its multiples spread evenly
+WORTH_ROOM = 200_000_000  # bytes; for less, touching freed pages again costs more than their room is worth
 
 
 def offsets(lengths: np.ndarray) -> np.ndarray:
@@ -113,6 +116,12 @@ def sorted_valid(values: np.ndarray) -> np.ndarray:
 def narrowest(limit: int) -> type:
     """The type for integers below a limit: those of 32 bits sort twice as fast."""
     return np.int32 if limit < 1 << 31 else np.int64
+
+
+def make_room_for(size: int) -> None:
+    """Hand freed memory back to the system. glibc keeps it for small arrays, and one of `size` bytes cannot use it."""
+    if size > WORTH_ROOM and sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class Growing:

@@ -161,6 +161,7 @@ def _reordered(parts: list[Matrix], order: np.ndarray) -> Matrix:
     lengths[order] = np.concatenate([X.lengths for X in parts])
     bounds, first_rows = arrays.offsets(lengths), arrays.offsets(np.array(list(map(len, parts))))
     columns = np.empty(bounds[-1], np.int32)
+    arrays.make_room_for(columns.nbytes)
 
     def place(index: int) -> None:
         X, rows = parts[index], order[first_rows[index] : first_rows[index + 1]]
