@@ -151,6 +151,6 @@ def test_the_api_gives_the_scripts_model(tmp_path):
 def test_several_labels_a_text():
     chance = np.random.default_rng(0)
     has = chance.random((400, 3)) < 0.3
-    texts = [" ".join([f"w{row}", *(f"c{k}x{row}" for k in np.flatnonzero(its))]) for row, its in enumerate(has)]
-    fitted = TextClassifier(recipe="pretrained", families="words").fit(texts[:300], has[:300])
+    texts = [" ".join(["so", *(f"c{k}x{row}" for k in np.flatnonzero(its))]) for row, its in enumerate(has)]
+    fitted = TextClassifier(recipe="pretrained").fit(texts[:300], has[:300])
     assert np.mean(fitted.predict(texts[300:]) == has[300:]) > 0.95
