@@ -59,7 +59,7 @@ A_TEXT = "a warm and clever film"
 COPIES_TO_LABEL = 3  # of IMDB's test half: enough that loading a model hardly counts
 TEXTS_TO_EXPLAIN = 1000
 
-Calls = Mapping[str, list[object]]  # a row's name, which begins with the step's number, and the step's arguments
+Calls = Mapping[str, list[object]]  # a row's name, which begins with a step's number or API, and the arguments
 
 
 def peers(params: Params) -> None:
@@ -103,17 +103,6 @@ def labelling(params: Params) -> None:
     print_rows(f"Labelling {texts.stat().st_size / 1e6:.0f} MB", rows)
 
 
-def tutorial(params: Params) -> None:
-    folder = cleared(built("polarity", params.work))
-    step(71, folder)
-    step(72, folder, "--recipe", "knock")
-    dense = measured("-m", "benchmarks.dense_tutorial", folder)
-    costs = raced({f"step {n}": functools.partial(step, n, folder) for n in (73, 78)}, params.repeats)
-    if not np.allclose(np.load(folder / "dense.npy"), np.load(folder / "theta.npy"), rtol=0, atol=1e-9):
-        raise KnockError("step 73 and the dense method disagree; have its defaults been edited?")
-    print_rows("The tutorial", {"step 73 on a dense matrix": cells(dense)} | {n: cells(c) for n, c in costs.items()})
-
-
 def remade_imdb(name: str, counts: tuple[int, int], sentences: int, work: Path, words: int | None = None) -> Path:
     """`counts` are the numbers of training and test texts."""
     halves = zip((TRAIN, TEST), counts, strict=True)
@@ -149,6 +138,8 @@ def usual_calls(folder: Path, label: str) -> Calls:
         "77": [],
         "78": [],
         "79": [],
+        "72 `--recipe fast`": ["--recipe", "fast"],
+        "73 on `fast`": [],
     }
 
 
@@ -163,13 +154,27 @@ def feature_calls(folder: Path, label: str) -> Calls:
         "76 on those": [folder / TEST],
         "79 `--precision`": ["--precision", 0.6, "--positive", label],
         "78 `--try`, 3 values, 2 folds": ["--try", "learning-rate=0.03,0.1,0.3", "--folds", 2],
+        "API, fit and predict": ["best"],
+        "API, the same with `fast`": ["fast"],
     }
 
 
-def time_calls(title: str, calls_in: Callable[[Path, str], Calls], checkouts: list[Path], params: Params) -> None:
+def tutorial_calls(folder: Path, label: str) -> Calls:
+    return {"70": [folder / "table.csv"], "71": [], "72": ["--recipe", "knock"], "73": [], "78, five folds": []}
+
+
+def called(name: str, arguments: list[object], folder: Path, texts: Path, checkout: Path) -> Cost:
+    script = name.split()[0].rstrip(",")
+    if script == "API":
+        return measured("-m", "benchmarks.through_api", *arguments, folder)
+    return step(script, folder, *arguments, stdin=texts, checkout=checkout)
+
+
+def timed(calls_in: Callable[[Path, str], Calls], corpora: list[str], params: Params) -> dict[str, dict[str, str]]:
     """Each checkout works in a folder of its own. With two, a cell also gives the first's time over the second's."""
+    checkouts = [ROOT, params.against.resolve()] if params.against else [ROOT]
     rows: dict[str, dict[str, str]] = {}
-    for corpus in params.among(STEPPED):
+    for corpus in corpora:
         source = remade_imdb("long", (200, 0), 400, params.work) if corpus == "long" else built(corpus, params.work)
         labels, all_texts = read(source / TRAIN)
         texts = made_up.write_texts(params.work / "texts.txt", all_texts[:TEXTS_TO_EXPLAIN])
@@ -180,23 +185,31 @@ def time_calls(title: str, calls_in: Callable[[Path, str], Calls], checkouts: li
             folder.mkdir()
             made_up.write_table(folder / "table.csv", source / TRAIN)
             for name, arguments in calls_in(folder, labels[0]).items():
-                script = name.split()[0].rstrip(",")
-                run = functools.partial(step, script, folder, *arguments, stdin=texts, checkout=checkout)
+                run = functools.partial(called, name, arguments, folder, texts, checkout)
                 runs.setdefault(name, {})[folder.name] = run
         for name, rivals in runs.items():
             first, *others = raced(rivals, params.repeats).values()
             ratios = [f"({first.seconds / other.seconds:.2f}x)" for other in others]
             rows.setdefault(name, {})[corpus] = " ".join([cells(first)["Time"], *ratios])
             note(f"{corpus}, {name}: {rows[name][corpus]}")
-    print_rows(title, rows)
+    return rows
 
 
 def steps(params: Params) -> None:
-    time_calls("Step", usual_calls, [ROOT, params.against.resolve()] if params.against else [ROOT], params)
+    print_rows("Step", timed(usual_calls, params.among(STEPPED), params))
 
 
 def features(params: Params) -> None:
-    time_calls("Feature", feature_calls, [ROOT], params)
+    """Another checkout need not have these, so it is not asked."""
+    print_rows("Feature", timed(feature_calls, params.among(STEPPED), dataclasses.replace(params, against=None)))
+
+
+def tutorial(params: Params) -> None:
+    rows, folder = timed(tutorial_calls, ["polarity"], params), params.work / "steps-0"
+    rows["73 on a dense matrix"] = {"polarity": cells(measured("-m", "benchmarks.dense_tutorial", folder))["Time"]}
+    if not np.allclose(np.load(folder / "dense.npy"), np.load(folder / "theta.npy"), rtol=0, atol=1e-9):
+        raise KnockError("step 73 and the dense method disagree; have its defaults been edited?")
+    print_rows("The tutorial's step", rows)
 
 
 def run(params: Params) -> None:
