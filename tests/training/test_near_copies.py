@@ -1,13 +1,16 @@
+import json
 import random
 import string
 from collections import Counter
 
+import made_up
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from steps import ROOT
+from steps import ROOT, knock
 
+from knocklib.formats import corpus
 from knocklib.training import near_copies
 
 SAMPLE = [line.split(" ", 1) for line in (ROOT / "knocklib/sample.txt").read_text("utf-8").splitlines()]
@@ -21,6 +24,10 @@ def ids_of(texts):
 
 def largest_group(texts):
     return max(Counter(ids_of(sorted(set(texts))).tolist()).values())
+
+
+def letters(chance):
+    return "".join(chance.choices(string.ascii_letters, k=8))
 
 
 def a_word_more(text, chance):
@@ -40,9 +47,9 @@ CHANGES = {
     "a word less": a_word_less,
     "a word more": a_word_more,
     "case and punctuation": lambda text, _: text.upper().translate(str.maketrans("", "", string.punctuation)) + "!!",
-    "retweet": lambda text, chance: f"RT @{chance.choice(WORDS)}_{chance.choice(WORDS)}: {text}",
+    "retweet": lambda text, chance: f"RT @{letters(chance)}: {text}",
     "reference": lambda text, chance: f"{text} (ref #{chance.randrange(10**6)})",
-    "link": lambda text, chance: f"{text} https://example.com/{chance.choice(WORDS)}/{chance.choice(WORDS)}",
+    "link": lambda text, chance: f"{text} https://example.com/{letters(chance)}",
 }
 
 
@@ -91,9 +98,9 @@ def test_distinct_texts_stay_apart():
 def test_a_long_header_and_signature_neither_join_texts_nor_part_them(signatures):
     chance = random.Random(0)
     header, *endings = (" ".join(chance.choices(WORDS, k=60)) for _ in range(1 + signatures))
-    letters = [f"{header} {text} {chance.choice(endings)}" for text in TEXTS]
-    assert largest_group(letters) <= 15
-    assert share_found(letters, several_changes) > 0.93
+    messages = [f"{header} {text} {chance.choice(endings)}" for text in TEXTS]
+    assert largest_group(messages) <= 15
+    assert share_found(messages, several_changes) > 0.93
 
 
 def test_small_steps_do_not_chain_unlike_texts():
@@ -117,3 +124,24 @@ def test_ids_depend_on_neither_order_nor_repeats(texts, chance):
     order = [*range(len(texts)), *range(len(texts) // 2)]
     chance.shuffle(order)
     assert ids_of([texts[row] for row in order]).tolist() == ids[order].tolist()
+
+
+def test_copies_do_not_flatter_either_kind_of_split(tmp_path):
+    chance = random.Random(0)
+    thrice = [
+        (label, form) for label, text in SAMPLE for form in (text, *(several_changes(text, chance) for _ in "ab"))
+    ]
+
+    def cross_validated(folder, rows):
+        made_up.trained(made_up.featurised(folder, rows))
+        return json.loads(knock(78, "--dir", folder, "--json").stdout)["accuracy"]
+
+    plain = cross_validated(tmp_path / "plain", SAMPLE)
+    # Some changes drop a telling word, so the copies may well score less.
+    assert plain - 0.06 < cross_validated(tmp_path / "thrice", thrice) < plain + 0.02
+
+    knock(70, tmp_path / "thrice/sentiment.txt", "--dir", tmp_path, "--test-fraction", 0.2)
+    original = {text.encode(): row // 3 for row, (_, text) in enumerate(thrice)}
+    training, test = (corpus.read(tmp_path / name).texts for name in ("sentiment.txt", "test.txt"))
+    seen = set(map(original.get, training))
+    assert np.mean([original[text] in seen for text in test]) < 0.1  # which would add under 2 points
