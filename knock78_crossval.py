@@ -19,16 +19,16 @@ import shlex
 import sys
 import tempfile
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from knocklib.base import parallel
-from knocklib.base.messages import KnockError, note, printable, progress
-from knocklib.cli import Checked, param, run_step, scripts, show_settings, trials
-from knocklib.cli.trials import Settings
+from knocklib.base.messages import KnockError, note, printable
+from knocklib.cli import Checked, param, processes, run_step, scripts, show_settings, trials
+from knocklib.cli.trials import Settings, Tried
 from knocklib.formats import corpus, features, freshness, labels, model, results, vectors
 from knocklib.formats.corpus import Corpus
 from knocklib.formats.model import Model
@@ -137,19 +137,31 @@ def trainer_of(trained: Model) -> Path:
     return SCRIPTS / script
 
 
-def with_deletions(experiment: Experiment, trained: Model, rows: Corpus, pool: Executor) -> Experiment:
-    """Find the deleted features. The kept ones would not do: they were chosen with the held-out rows in sight."""
+def deleted_features(experiment: Experiment, trained: Model, rows: Corpus) -> frozenset[bytes]:
+    """The lines that were kept would not do: they were chosen with the held-out rows in sight."""
     if not trained.has_seen(rows).all():
         raise KnockError(
             f"{rows.path} has changed since the model's features were edited, so the deleted ones "
             f"cannot be told; run {features.STEP} and {model.STEP}"
         )
-    written = pool.submit(experiment.feature_lines, rows, {}).result()
+    (written,) = processes.each([partial(experiment.feature_lines, rows, {})])
     kept = {line.encode() for line in trained.features.names()}
     note(f"note: features deleted by hand stay out of every fold: {len(written - kept):,}")
     if kept - written:
         note(f"note: features added by hand are not carried into the folds: {len(kept - written):,}")
-    return replace(experiment, deleted=frozenset(written - kept))
+    return frozenset(written - kept)
+
+
+def experiment_for(trained: Model, rows: Corpus, scratch: Path, params: Params) -> Experiment:
+    stop_words = trained.features.stop_words
+    if not stop_words and params.try_ and (params.dir / "stopwords.txt").exists():  # a tried recipe may need some
+        stop_words = features.read_stop_words(params.dir)
+    positive = trained.labels[1] if trained.task is Task.TWO_CLASSES and trained.why_positive else None
+    asked = trained.features.asked, trained.asked
+    experiment = Experiment(trainer_of(trained), *asked, stop_words, positive, params.dir, scratch)
+    if trained.features.edited:
+        return replace(experiment, deleted=deleted_features(experiment, trained, rows))
+    return experiment
 
 
 def folds_at_once(count: int, cores: int) -> int:
@@ -157,30 +169,19 @@ def folds_at_once(count: int, cores: int) -> int:
     return math.ceil(count / max(count // cores, 1))
 
 
-def out_of_fold(
-    rows: Corpus, trained: Model, fold_of_row: np.ndarray, tried: list[list[Settings]], params: Params
-) -> list[Outcome]:
+def out_of_fold(rows: Corpus, trained: Model, fold_of_row: np.ndarray, tried: Tried, params: Params) -> list[Outcome]:
     """For each setting of step 72, and within it each of step 73: every row labelled by a model that never saw it."""
-    tried_in_72, tried_in_73 = tried
-    stop_words = trained.features.stop_words
-    if not stop_words and params.try_ and (params.dir / "stopwords.txt").exists():  # a tried recipe may need some
-        stop_words = features.read_stop_words(params.dir)
-    positive = trained.labels[1] if trained.task is Task.TWO_CLASSES and trained.why_positive else None
-    at_once = min(params.jobs or folds_at_once(params.folds, parallel.cores()), params.folds * len(tried_in_72))
-    with tempfile.TemporaryDirectory(prefix="knock78-") as scratch, scripts.workers(at_once) as pool:
-        experiment = Experiment(
-            trainer_of(trained), trained.features.asked, trained.asked, stop_words, positive, params.dir, Path(scratch)
-        )
-        if trained.features.edited:
-            experiment = with_deletions(experiment, trained, rows, pool)
-        for settings in filter(experiment.uses_encoder, tried_in_72):  # or else each fold would encode its own texts
-            pool.submit(experiment.feature_lines, rows, settings).result()
+    with tempfile.TemporaryDirectory(prefix="knock78-") as scratch:
+        experiment = experiment_for(trained, rows, Path(scratch), params)
+        for settings in filter(experiment.uses_encoder, tried.in_72):  # or else each fold would encode its own texts
+            processes.each([partial(experiment.feature_lines, rows, settings)])
         jobs = [
-            pool.submit(experiment.answers, rows, fold_of_row == fold, settings, tried_in_73)
-            for settings in tried_in_72
+            partial(experiment.answers, rows, fold_of_row == fold, settings, tried.in_73)
+            for settings in tried.in_72
             for fold in range(params.folds)
         ]
-        answers, warnings = zip(*(job.result() for job in progress(jobs, "folds", len(jobs))), strict=True)
+        at_once = min(params.jobs or folds_at_once(params.folds, parallel.cores()), len(jobs))
+        answers, warnings = zip(*processes.each(jobs, at_once), strict=True)
     for warning in sorted(set().union(*warnings)):
         note(warning)
 
@@ -208,9 +209,7 @@ def show_scores(found: Results, fold_of_row: np.ndarray, params: Params) -> None
         print(f"{report.as_text(scores, found.task)}\n\n{name} by fold", *(f"{one:.4f}" for one in by_fold), sep="  ")
 
 
-def show_ranking(
-    outcomes: list[Outcome], tried: list[list[Settings]], trained: Model, groups: np.ndarray, params: Params
-) -> None:
+def show_ranking(outcomes: list[Outcome], tried: Tried, trained: Model, groups: np.ndarray, params: Params) -> None:
     finished = []
     for (in_72, in_73), outcome in zip(itertools.product(*tried), outcomes, strict=True):
         if isinstance(outcome, KnockError):
@@ -236,7 +235,7 @@ def run(params: Params) -> None:
     if not (path := params.theta or params.dir / "theta.npy").exists():
         raise KnockError(f"{path} is missing, and the folds take their settings from it; run {model.STEP}")
     trained, model_digest = freshness.read_model(params.dir, path), freshness.fingerprint(path)
-    tried = trials.combinations(params.try_, [FEATURISER, trainer_of(trained)]) if params.try_ else [[{}], [{}]]
+    tried = trials.combinations(params.try_, FEATURISER, trainer_of(trained))
     note(f"each fold runs: {command(FEATURISER, trained.features.asked)}")
     note(f"each fold runs: {command(trainer_of(trained), trained.asked)}")
 

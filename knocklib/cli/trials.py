@@ -7,7 +7,7 @@ import math
 import runpy
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from knocklib.base.messages import KnockError
 from knocklib.base.types import Setting
@@ -21,30 +21,48 @@ MOST_COMBINATIONS = 1000  # each is a whole cross-validation, so more would take
 TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
-def combinations(tries: Sequence[str], scripts: Sequence[Path]) -> list[list[Settings]]:
-    """For each script, every combination of the values to try for its parameters. Each value is checked at once."""
-    kinds = [runpy.run_path(str(script))["Params"] for script in scripts]
-    fields = [
-        {field.name: field for field in dataclasses.fields(kind) if type_of(field)[0] is not Path} for kind in kinds
-    ]
-    choices: list[dict[str, list[Setting]]] = [{} for _ in scripts]
+class Tried(NamedTuple):
+    """For each step, every combination of the values to try. With nothing to try, that is one, and it is empty."""
+
+    in_72: list[Settings]
+    in_73: list[Settings]
+
+
+def combinations(tries: Sequence[str], featuriser: Path, trainer: Path) -> Tried:
+    """Each value is checked at once, by the script that would be given it."""
+    choices: dict[Path, dict[str, list[Setting]]] = {featuriser: {}, trainer: {}}
     for one in tries:
-        name, values = _split(one)
-        step = next((step for step, own in enumerate(fields) if name in own), None)
-        if step is None:
-            known = ", ".join(flag(name).removeprefix("--") for own in fields for name in own)
-            raise KnockError(f"--try {one}: there is no such parameter; choose from {known}")
-        for value in values:
-            try:
-                setting = _checked(kinds[step], fields[step][name], value)
-            except KnockError as error:
-                raise KnockError(f"--try {one}: {error}") from None
-            if setting not in choices[step].setdefault(name, []):
-                choices[step][name].append(setting)
-    count = math.prod(len(values) for own in choices for values in own.values())
+        try:
+            name, values = _split(one)
+            script, kind, field = _parameter(name, [trainer, featuriser])
+            settings = choices[script].setdefault(name, [])
+            for setting in (_checked(kind, field, value) for value in values):
+                if setting not in settings:
+                    settings.append(setting)
+        except KnockError as error:
+            raise KnockError(f"--try {one}: {error}") from None
+    count = math.prod(len(settings) for own in choices.values() for settings in own.values())
     if count > MOST_COMBINATIONS:
         raise KnockError(f"--try: {count:,} combinations is over the limit of {MOST_COMBINATIONS:,}; try fewer values")
-    return [[dict(zip(own, values, strict=True)) for values in itertools.product(*own.values())] for own in choices]
+    return Tried(_product(choices[featuriser]), _product(choices[trainer]))
+
+
+def _product(choices: dict[str, list[Setting]]) -> list[Settings]:
+    return [dict(zip(choices, values, strict=True)) for values in itertools.product(*choices.values())]
+
+
+def _parameter(name: str, scripts: Sequence[Path]) -> tuple[Path, type, dataclasses.Field[Any]]:
+    """The script that has a parameter, its Params, and the field. A path is no setting to try."""
+    known = []
+    for script in scripts:
+        kind = runpy.run_path(str(script))["Params"]
+        for field in dataclasses.fields(kind):
+            if type_of(field)[0] is Path:
+                continue
+            if field.name == name:
+                return script, kind, field
+            known.append(flag(field.name).removeprefix("--"))
+    raise KnockError(f"there is no such parameter; choose from {', '.join(sorted(known))}")
 
 
 def _split(one: str) -> tuple[str, list[str]]:
@@ -52,7 +70,7 @@ def _split(one: str) -> tuple[str, list[str]]:
     name, _, listed = one.partition("=")
     values = [value.strip() for row in csv.reader(listed.splitlines(), skipinitialspace=True) for value in row]
     if not any(values):
-        raise KnockError(f"--try {one}: give a parameter and its values, as in --try learning-rate=0.03,0.1")
+        raise KnockError("give a parameter and its values, as in --try learning-rate=0.03,0.1")
     return name.strip().lstrip("-").replace("-", "_"), list(filter(None, values))
 
 

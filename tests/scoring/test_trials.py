@@ -1,6 +1,8 @@
 """Step 78's --try, and the edits to steps 72 and 73 that its folds must run."""
 
 import json
+import multiprocessing
+import re
 import shlex
 import shutil
 
@@ -97,9 +99,16 @@ def test_a_fold_that_is_killed_is_one_line(said, edit):
     assert "error: a fold was killed" in said(status=2).err
 
 
+def test_folds_need_no_fork(said, monkeypatch):
+    """Windows and macOS start each process afresh."""
+    forked = said("--json").out
+    monkeypatch.setattr(multiprocessing, "Process", multiprocessing.get_context("spawn").Process)
+    assert said("--json").out == forked
+
+
 def test_values_take_their_parameters_types():
     tries = ["stopwords=yes, False", 'families="words,first",words', "--c=1,1.0", "c=2", "class_weight=balanced"]
-    of_72, of_73 = trials.combinations(tries, [ROOT / "knock72_features.py", ROOT / "knock73_train.py"])
+    of_72, of_73 = trials.combinations(tries, ROOT / "knock72_features.py", ROOT / "knock73_train.py")
     assert of_72 == [{"stopwords": s, "families": f} for s in (True, False) for f in ("words,first", "words")]
     assert of_73 == [{"c": c, "class_weight": ["balanced"]} for c in (1.0, 2.0)]
 
@@ -107,7 +116,7 @@ def test_values_take_their_parameters_types():
 @pytest.mark.parametrize(
     ("tried", "message"),
     [
-        ("rate=1", "no such parameter; choose from recipe"),
+        ("rate=1", "no such parameter; choose from .*learning-rate.*ngrams"),
         ("out=a,b", "no such parameter"),
         ("ngrams", "give a parameter and its values"),
         ("ngrams=1,two", "invalid int value"),
@@ -119,7 +128,7 @@ def test_values_take_their_parameters_types():
 )
 def test_refusals_come_before_any_fold(said, tried, message):
     err = said("--try", tried, status=2).err
-    assert message in err and "each fold runs" not in err
+    assert re.search(message, err) and "each fold runs" not in err
 
 
 def test_copies_of_a_text_are_one_piece_of_evidence():
