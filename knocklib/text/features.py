@@ -71,8 +71,12 @@ class Features:
         speller = self._speller
         if speller.reader.footprint > MOST_BYTES_OF_WORDS:
             vars(self).pop("_speller", None)
-        found = speller.reader.tokens(texts)
-        speller.learn(self.vocabulary.term_numbers.of)
+        try:
+            found = speller.reader.tokens(texts)
+            speller.learn(self.vocabulary.term_numbers.of)
+        except BaseException:  # Ctrl-C in a notebook must not leave half-learnt words to the next call
+            vars(self).pop("_speller", None)
+            raise
         streams = speller.streams(speller.with_negation(found), speller.families)
         return self.vocabulary.matrix(streams, len(texts), counts, {})
 

@@ -41,9 +41,9 @@ class Memo:
 
     def __init__(self) -> None:
         self._entry_in_slot = np.zeros(1 << SLOT_BITS, np.int32)
-        self._heads = np.zeros((1 + len(self._entry_in_slot), 2), np.uint64)
-        self._numbers = np.zeros(len(self._heads), np.int32)
-        self._heads[0, 1], self._entries = 1, 1  # the empty slots' entry is the head of no string
+        self._heads = np.empty((1 + len(self._entry_in_slot), 2), np.uint64)
+        self._numbers = np.empty(len(self._heads), np.int32)
+        self._heads[0], self._entries = (0, 1), 1  # the empty slots' entry is the head of no string
 
     def recall(self, heads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each one's number, and the places of those that have none."""

@@ -10,8 +10,7 @@ from knocklib.text.streams import Speller
 # Unicode treats alike. A change here makes every saved model seem out of date.
 _REVIEW = "The plot wasn't good, but the actors were GREAT and I never stopped laughing. Not bad at all! "
 PROBES = (
-    "",
-    "ok",
+    "just ok",
     "WHAT A WASTE!!!",
     "Is it really so baaaad?",
     "I don’t like it; it is not very “funny”... no, hardly anyone's idea of fun :) :-(",

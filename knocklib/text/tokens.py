@@ -75,8 +75,15 @@ class Reader:
         """One block of texts. Bytes that are not UTF-8 are read as U+FFFD."""
         texts = list(map(self._cleaned, texts))
         sizes = list(map(len, texts))
-        ids, bounds = self._numbered(self._words_of_text, texts) if sum(sizes) < LITTLE else self._in_bulk(texts, sizes)
-        return Tokens(ids, bounds, Tokens(*self._numbered(_own_terms, texts)) if self.with_own else None)
+        if sum(sizes) < LITTLE:
+            words, bounds = _fit_for_file(self._words_of_text, texts)
+            found = Tokens(self._numbered(words), bounds)
+        else:
+            found = self._in_bulk(texts, sizes)
+        if not self.with_own:
+            return found
+        names, bounds = flattened(_own_terms, texts)
+        return found._replace(own=Tokens(self._numbered(names), bounds))
 
     def _cleaned(self, text: bytes) -> bytes:
         if self.unescape and (AMPERSAND in text or BACKSLASH in text):
@@ -92,22 +99,16 @@ class Reader:
         words = MARK_OF_PIECE.get(piece) or self.recipe.tokeniser.words(piece)
         if self.stop_words:
             words = [word for word in words if word.lower() not in self.stop_words]
-        if self.recipe.stems:
-            words = list(map(tokenisers.stem, words))
-        if len(words) == 1 and words[0].isalnum():
-            return words
-        return [SEPARATOR.sub("_", word) for word in words if word]  # an edited tokeniser may give anything
+        return list(map(tokenisers.stem, words)) if self.recipe.stems else words
 
-    def _numbered(self, words_of: Callable[[Item], list[str]], items: list[Item]) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers of each item's words, end to end, and their bounds."""
-        words, bounds = flattened(words_of, items)
+    def _numbered(self, words: list[str]) -> np.ndarray:
         with self._lock:
             known = len(self.words)
             numbers = self._numbering.of(words) if len(words) < FEW else self._numbering.of_many(words)
             self.footprint += BYTES_PER_WORD * (len(self.words) - known) + sum(map(len, self.words[known:]))
-        return numbers, bounds
+        return numbers
 
-    def _in_bulk(self, texts: list[bytes], sizes: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    def _in_bulk(self, texts: list[bytes], sizes: list[int]) -> Tokens:
         """What `_words_of_text` would give, with Python's time spent only on pieces that the memo does not know."""
         cut = self._cutter.cut(b"\r%b\n" % b"\n\r".join(texts))
         bounds = cut.starts.searchsorted(arrays.offsets(np.array(sizes) + len(b"\r\n")))
@@ -115,8 +116,8 @@ class Reader:
 
         distinct = Numbering()
         kind = distinct.of(cut.decoded(unknown))  # of each unknown piece
-        numbers, starts = self._numbered(self._words_of, distinct.strings)
-        counts = np.diff(starts)
+        words, starts = _fit_for_file(self._words_of, distinct.strings)
+        numbers, counts = self._numbered(words), np.diff(starts)
         first_word = np.where(counts > 0, np.append(numbers, np.int32(0)).take(starts[:-1]), NO_WORD)
         ids[unknown] = first_word.take(kind)
         example = np.empty(len(counts), np.intp)
@@ -133,7 +134,15 @@ class Reader:
         if ids.min(initial=0) == NO_WORD:
             kept = np.flatnonzero(ids != NO_WORD)
             ids, bounds = ids.take(kept), kept.searchsorted(bounds)
-        return ids, bounds
+        return Tokens(ids, bounds)
+
+
+def _fit_for_file(words_of: Callable[[Item], list[str]], items: list[Item]) -> tuple[list[str], np.ndarray]:
+    """`flattened`, mending any word that features.txt could not hold: an edited tokeniser may give anything."""
+    words, bounds = flattened(words_of, items)
+    if all(words) and not SEPARATOR.search("".join(words)):
+        return words, bounds
+    return flattened(lambda item: [SEPARATOR.sub("_", word) for word in words_of(item) if word], items)
 
 
 def _own_terms(text: bytes) -> list[str]:

@@ -5,6 +5,7 @@ import pickle
 import random
 import re
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import made_up
 import pytest
@@ -122,6 +123,14 @@ def test_features_in_use_can_be_pickled_copied_and_shared_by_threads(everything,
         with ThreadPoolExecutor(8) as pool:
             assert list(pool.map(lambda batch, shared=shared: names_in(shared, *batch), batches)) == expected
         assert len(shared._speller.reader.words) < 500
+
+
+def test_an_interrupted_call_does_not_spoil_the_next(everything, monkeypatch):
+    fresh = copy.deepcopy(everything)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(fresh.vocabulary.term_numbers, "of", mock.Mock(side_effect=KeyboardInterrupt))
+        names_in(fresh, TEXTS[0])
+    assert names_in(fresh, *TEXTS) == names_in(everything, *TEXTS)
 
 
 def test_the_number_of_threads_changes_nothing(monkeypatch):
