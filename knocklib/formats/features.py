@@ -10,9 +10,9 @@ import numpy as np
 
 from knocklib.base import files
 from knocklib.base.messages import KnockError
-from knocklib.formats import bundle
+from knocklib.formats import bundle, feature_lines
 from knocklib.formats import folder as shared
-from knocklib.text import probes, settings, vocabulary
+from knocklib.text import probes, settings
 from knocklib.text.encoder import Encoder
 from knocklib.text.families import FAMILIES, WORDS
 from knocklib.text.features import Features
@@ -85,10 +85,10 @@ class FeatureFiles:
         if encoder:
             lines = self._above_the_vector(lines, encoder)
         try:
-            found = vocabulary.from_text(b"\n".join(lines).decode())
+            found = feature_lines.parsed(b"\n".join(lines).decode())
         except UnicodeDecodeError:
             raise KnockError(f"{self.path} is not UTF-8; save it as UTF-8, or run {STEP}") from None
-        except vocabulary.BadName as error:
+        except feature_lines.BadLine as error:
             raise KnockError(f"{self.path}, {error}; mend the line, or run {STEP}") from None
         if found.size == 0 or b"\0" in self.text:
             raise KnockError(f"{self.path} is damaged; run {STEP}")

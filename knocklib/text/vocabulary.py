@@ -1,9 +1,7 @@
-"""A model's features, held as integers: match them in texts, name them, and read them back from their names."""
+"""A model's features, held as integers: match them in texts, and name them."""
 
 import functools
 import itertools
-import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -14,12 +12,11 @@ from knocklib.base import arrays, parallel
 from knocklib.base.lookup import Lookup, Table
 from knocklib.base.sparse import Matrix
 from knocklib.text import ngrams
-from knocklib.text.families import FAMILIES, OWN, WORDS
+from knocklib.text.families import FAMILIES, WORDS
 from knocklib.text.numbering import TermNumbers
 from knocklib.text.streams import Stream
 
 NAMES_PER_BLOCK = 30_000  # so that the letters of a block's names stay in the CPU's cache
-OWN_NAME = re.compile(f"(?<=^{OWN}\t).*", re.MULTILINE)  # unlike a word, it may hold spaces
 
 
 class Level(NamedTuple):
@@ -27,11 +24,6 @@ class Level(NamedTuple):
 
     keys: np.ndarray  # sorted; see ngrams.py
     columns: np.ndarray  # each one's place in features.txt, or -1 if it is only the start of longer ones
-
-
-class BadName(ValueError):
-    def __init__(self, line: int, reason: str) -> None:
-        super().__init__(f"line {line}: {reason}")
 
 
 @dataclass(frozen=True)
@@ -95,23 +87,23 @@ class Vocabulary:
             tables[family].append(table if (columns >= 0).any() else None)
         return tables
 
-    def family_of_columns(self) -> np.ndarray:
-        """(n,) each feature's family, as an index into `levels`."""
-        families = np.empty(self.size + 1, np.int8)
-        for index, levels in enumerate(self.levels.values()):
-            for level in levels:
-                families[level.columns] = index
-        return families[:-1]
-
     def names(self, columns: np.ndarray | None = None) -> list[str]:
         """The features' lines in features.txt: all of them, or those of the given columns."""
-        wanted = np.zeros(self.size + 1, bool)
-        wanted[slice(-1) if columns is None else columns] = True
-        names = np.empty(self.size, object)
-        for family, size, level in self.walk():
-            indices = np.flatnonzero(wanted.take(level.columns))
-            names[level.columns.take(indices)] = self._lines(family, size, indices).decode().split("\n")[:-1]
-        return (names if columns is None else names[columns]).tolist()
+        distinct, places = np.unique(np.arange(self.size) if columns is None else columns, return_inverse=True)
+        levels, indices = self._homes.take(distinct, axis=1)
+        names = np.empty(len(distinct), object)
+        for number, (family, size, _) in enumerate(self.walk()):
+            if (is_here := levels == number).any():
+                names[is_here] = self._lines(family, size, indices[is_here]).decode().split("\n")[:-1]
+        return names.take(places).tolist()
+
+    @functools.cached_property
+    def _homes(self) -> np.ndarray:
+        """(2, n) each feature's level, as `walk` counts them, and its index there."""
+        homes = np.empty((2, self.size + 1), np.int32)  # the spare last place takes the -1s
+        for number, (_, _, level) in enumerate(self.walk()):
+            homes[0, level.columns], homes[1, level.columns] = number, np.arange(len(level.columns))
+        return homes
 
     def as_text(self) -> bytes:
         """features.txt, for a vocabulary whose columns follow its levels, as step 72's do."""
@@ -190,62 +182,8 @@ class Vocabulary:
         for family, levels in self.levels.items():
             their_index = np.zeros(1, np.int64)
             for ours, theirs in zip(levels, other.levels.get(family, []), strict=False):
-                if np.array_equal(ours.keys, theirs.keys) and self.terms == other.terms and _is_identity(their_index):
-                    their_index = np.arange(len(ours.keys))
-                else:
-                    starts, terms = ngrams.unpacked(ours.keys, self.radix)
-                    keys = their_index.take(starts) * other.radix + their_term.take(terms)
-                    their_index = Lookup(theirs.keys).find(keys).astype(np.int64)
+                starts, terms = ngrams.unpacked(ours.keys, self.radix)
+                keys = their_index.take(starts) * other.radix + their_term.take(terms)
+                their_index = Lookup(theirs.keys).find(keys).astype(np.int64)
                 columns[ours.columns] = np.append(theirs.columns, np.int32(-1)).take(their_index)
         return columns[:-1]
-
-
-def _is_identity(indices: np.ndarray) -> bool:
-    return np.array_equal(indices, np.arange(len(indices)))
-
-
-def from_text(text: str) -> Vocabulary:
-    """Read the lines of features.txt, in any order. Blank lines do not count. Raises BadName."""
-    if f"{OWN}\t" in text:
-        text = OWN_NAME.sub(lambda name: name[0].strip().replace(" ", "\0"), text)
-    parts = (text.replace("\t", "\t ").replace("\n", " \n ") + " \n").split(" ")
-    number: dict[str, int] = defaultdict(itertools.count().__next__, {"\n": -1, "": -2})
-    flat = np.fromiter(map(number.__getitem__, parts), np.int32, len(parts))
-    flat = flat.compress(flat != -2)
-    distinct = [part.replace("\0", " ") for part in list(number)[2:]]
-    terms = sorted(part for part in distinct if not part.endswith("\t"))
-    # Terms count up from 0. Families count down from -1, and an unknown one is the lowest of all.
-    code = {f"{family}\t": -1 - index for index, family in enumerate(FAMILIES)} | dict(zip(terms, itertools.count()))
-    codes = np.array([code.get(part, -1 - len(FAMILIES)) for part in distinct] + [0]).take(flat)
-
-    all_ends = np.flatnonzero(flat == -1)
-    all_sizes = np.diff(all_ends, prepend=-1) - 1
-    lines = np.flatnonzero(all_sizes > 0)
-    ends, starts = all_ends[lines], all_ends[lines] - all_sizes[lines]
-    has_family = codes[starts] < 0
-    family_index = np.where(has_family, -1 - codes[starts], list(FAMILIES).index(WORDS))
-    starts += has_family
-    tabs_so_far = arrays.offsets(codes < 0)
-    for faulty, reason in [
-        (family_index == len(FAMILIES), f"the family before the tab is not one of {', '.join(FAMILIES)}"),
-        (ends - starts > ngrams.LONGEST, f"more than {ngrams.LONGEST} words"),
-        ((ends == starts) | (tabs_so_far[ends] > tabs_so_far[starts]), "no feature"),
-    ]:
-        if faulty.any():
-            raise BadName(lines[faulty.argmax()] + 1, reason)
-
-    levels: dict[str, list[Level]] = {}
-    for index, family in enumerate(FAMILIES):
-        columns = np.flatnonzero(family_index == index)
-        shorter = np.zeros(len(columns), np.int64)
-        while len(columns):
-            last = starts[columns] + len(levels.setdefault(family, []))
-            keys, indices = np.unique(shorter * (len(terms) + 1) + codes[last], return_inverse=True)
-            is_whole = last + 1 == ends[columns]
-            level = Level(keys, np.full(len(keys), -1, np.int32))
-            level.columns[indices[is_whole]] = columns[is_whole]
-            if (repeated := is_whole & (level.columns[indices] != columns)).any():
-                raise BadName(lines[level.columns[indices[repeated.argmax()]]] + 1, "a feature is listed twice")
-            levels[family].append(level)
-            columns, shorter = columns[~is_whole], indices[~is_whole]
-    return Vocabulary(terms, levels)

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 import knock72_features
 from knocklib.base.messages import KnockError
-from knocklib.formats import features
-from knocklib.text import counting, memo, numbering, recipes, tokens, vocabulary
+from knocklib.formats import feature_lines, features
+from knocklib.text import counting, memo, numbering, recipes, tokens
 from knocklib.text.families import FAMILIES, OWN
 
 RECIPES = st.sampled_from(["best", "fast", "knock", "lecture"])
@@ -139,8 +139,9 @@ NAMES = st.builds(
 
 @given(st.lists(NAMES, min_size=1, unique=True), st.lists(NAMES, min_size=1, unique=True), st.randoms())
 def test_vocabularies_align_and_shrink_by_name(ours, theirs, chance):
-    first, second = (vocabulary.from_text("\n".join(names)) for names in (ours, theirs))
+    first, second = (feature_lines.parsed("\n".join(names)) for names in (ours, theirs))
     assert first.names() == ours
+    assert first.names(np.array([len(ours) - 1, 0, 0])) == [ours[-1], ours[0], ours[0]]
     assert first.columns_in(second).tolist() == [theirs.index(name) if name in theirs else -1 for name in ours]
     assert first.columns_in(first).tolist() == list(range(len(ours)))
     wanted = np.array([chance.random() < 0.5 for _ in ours])
@@ -152,5 +153,5 @@ def test_vocabularies_align_and_shrink_by_name(ours, theirs, chance):
     [("a\n\nb\na", "line 4: .* twice"), ("a\nnone\tb", "line 2: the family"), ("last\t", "line 1: no feature")],
 )
 def test_a_bad_line_is_named(text, reason):
-    with pytest.raises(vocabulary.BadName, match=reason):
-        vocabulary.from_text(text)
+    with pytest.raises(feature_lines.BadLine, match=reason):
+        feature_lines.parsed(text)
