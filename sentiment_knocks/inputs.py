@@ -3,7 +3,7 @@
 import math
 import numbers
 import reprlib
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,7 +30,7 @@ def rows_of(values: Any, what: str) -> list[Any]:
         values = np.asarray(values).tolist()
     if isinstance(values, str | bytes):
         raise InputError(f"{what} must be a list or a column, not a single string; for one, write [{shown(values)}]")
-    if isinstance(values, Mapping | Set) or not isinstance(values, Iterable):
+    if isinstance(values, Mapping | set | frozenset) or not isinstance(values, Iterable):
         raise InputError(f"{what} must be a list or a column, not {type(values).__name__}")
     return list(values)
 

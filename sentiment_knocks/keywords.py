@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +22,7 @@ FILES = ("dir", "out")  # no use to a class that writes none
 class InPython:
     """The keywords that no flag has, and those that take more than their flags can."""
 
-    stopwords: bool | Iterable[str] | None = param(None, "leave out step 71's stop words, or the words of this list")
+    stopwords: bool | Collection[str] | None = param(None, "leave out step 71's stop words, or the words of this list")
     class_weight: str | Mapping[Any, float] | None = param(None, '"balanced", or a dict from label to weight')
     verbose: bool = param(False, "print the steps' notes and progress on stderr")
 
@@ -64,7 +64,7 @@ def for_scripts(given: dict[str, Any]) -> tuple[knock72_features.Params, knock73
     as_flags = {name: os.fspath(value) if isinstance(value, Path) else value for name, value in given.items()}
     if isinstance(given["class_weight"], Mapping):
         as_flags["class_weight"] = [f"{name_of(label)}={weight}" for label, weight in given["class_weight"].items()]
-    if isinstance(given["stopwords"], Iterable):
+    if isinstance(given["stopwords"], Collection):
         as_flags["stopwords"] = True
 
     def params_of(kind: Any) -> Any:
@@ -85,7 +85,7 @@ def of_model(trained: Model) -> dict[str, Any]:
 
 
 def stop_words(given: Any) -> frozenset[str]:
-    if not isinstance(given, Iterable):
+    if not isinstance(given, Collection):
         return STOP_WORDS
     if isinstance(given, str) or not all(isinstance(word, str) for word in given):
         raise InputError(f"stopwords must be True, False or a list of words, not {shown(given)}")
