@@ -45,8 +45,12 @@ class Params(Checked):
     )
     rare_words: bool | None = param(None, "excuse single words without digits from --min-count")
     max_features: int | None = param(None, "keep only the commonest; ties break by name", at_least=1, metavar="N")
+    words_first: bool | None = param(None, "single words are the last to go for --max-features, however rare")
     stopwords: bool | None = param(None, "leave out the words in stopwords.txt")
     families: str | None = param(None, f"a comma-separated choice of {', '.join(FAMILIES)}", metavar="LIST")
+    negation_reach: int = param(
+        3, "how many words after a negation are `negated`", at_least=1, at_most=1000, metavar="N"
+    )
     own_features: bool | None = param(None, "add the family `own`, from knocklib/text/own_features.py")
     unescape: bool | None = param(None, r"read escapes such as &amp; and \n as what they stand for")
     encoder: str | None = param(None, "for recipe `pretrained`; default: its own", metavar="NAME_OR_FOLDER")
@@ -55,7 +59,7 @@ class Params(Checked):
 
 # The longest run of words and the families, by the megabytes of text up to which each line holds.
 # Runs of letters pay in a small corpus; a huge one has no need of its costliest features.
-WORD_FAMILIES = "words,first,last,opening,prefix"
+WORD_FAMILIES = "words,first,last,negated,opening,prefix"
 BY_SIZE = {
     3: (3, f"{WORD_FAMILIES},skip,char3,char4"),
     16: (4, f"{WORD_FAMILIES},skip,char4"),
@@ -64,8 +68,7 @@ BY_SIZE = {
 }
 RARE_WORDS_UP_TO_MEGABYTES = 3  # in a larger corpus, a word that one text holds adds nothing
 TWO_TEXTS_UP_TO_MEGABYTES = 16  # in a larger one a feature needs three. One would give a text away
-MOST_CLASSES_OF_OPINION = 5  # "not" turns an opinion round. More classes are topics, which a negated word still names
-WEIGHT_BUDGET = 40_000_000  # features x classes: 320 MB of theta
+WEIGHT_BUDGET = 40_000_000  # features x classes: 320 MB of theta. Words come first: they tell small classes apart
 
 
 def choose_features(
@@ -112,8 +115,6 @@ def settings_for(texts: Sequence[bytes], params: Params, classes: int, groups: n
     megabytes, distinct_megabytes = sizes.sum() / 1e6, (sizes // copies[group]).sum() / 1e6
 
     longest, suited = next(line for limit, line in BY_SIZE.items() if megabytes <= limit)
-    if classes <= MOST_CLASSES_OF_OPINION:
-        suited += f",{NEGATED}"
     listed = (recipe.families or suited) if params.families is None else params.families
     families = families_in(f"{listed},{OWN}" if params.own_features else listed)
     if params.ngrams and WORDS not in families:
@@ -121,16 +122,18 @@ def settings_for(texts: Sequence[bytes], params: Params, classes: int, groups: n
     if params.encoder and not recipe.encoder:
         raise KnockError(f"--encoder has no effect on recipe {params.recipe}; add --recipe pretrained")
 
-    min_count = params.min_count or recipe.min_count
+    min_count, most = params.min_count or recipe.min_count, params.max_features or recipe.max_features
     rare_words = min_count is None and distinct_megabytes <= RARE_WORDS_UP_TO_MEGABYTES
     return Settings(
         recipe=params.recipe,
         ngrams=(params.ngrams or recipe.ngrams or longest) if WORDS in families else None,
         min_count=min_count or (2 if distinct_megabytes <= TWO_TEXTS_UP_TO_MEGABYTES else 3),
         rare_words=bool(rare_words) if params.rare_words is None else params.rare_words,
-        max_features=params.max_features or recipe.max_features or WEIGHT_BUDGET // classes,
+        max_features=most or WEIGHT_BUDGET // classes,
+        words_first=most is None if params.words_first is None else params.words_first,
         stopwords=recipe.stopwords if params.stopwords is None else params.stopwords,
         families=families,
+        negation_reach=params.negation_reach if NEGATED in families else None,
         unescape=recipe.unescape if params.unescape is None else params.unescape,
         encoder=params.encoder or recipe.encoder,
     )

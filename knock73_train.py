@@ -224,6 +224,9 @@ def nbsvm(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
 SMOOTHING = 0.5  # a feature is taken to be in this many more texts of the smaller side, and in proportion of the other
 LEAST_RATIO = 0.45  # a feature moves as freely as one of this ratio, however little Naive Bayes sees in it
 FREEDOM, FREEDOM_OF_LETTERS = 9.0, 5.4  # a word brings many runs of letters, so each of those moves less
+TURN = 3.0  # a turned ratio counts this much more, since it must also undo the votes of the word's plain features
+NEGATION_DOUBT = 5.0  # until about this much is seen of negated words, they are taken to be turned round
+SURE_WORD = 10  # a word in this many texts lends half its ratio
 
 
 def smoothed_ratio(inside: np.ndarray, outside: np.ndarray, share: np.ndarray) -> np.ndarray:
@@ -235,6 +238,23 @@ def smoothed_ratio(inside: np.ndarray, outside: np.ndarray, share: np.ndarray) -
 def purity(inside: np.ndarray, outside: np.ndarray, share: np.ndarray) -> np.ndarray:
     """How far a word belongs to one class alone. Among hundreds of classes, r is large for any word seen there once."""
     return (inside - share * (inside + outside)) / (inside + outside + 1) / np.sqrt(share * (1 - share))
+
+
+def negated_ratios(counts: bayes.Counts) -> np.ndarray:
+    """Few words are often seen negated, so each borrows from its plain ratio: turned round, or as it is.
+
+    The corpus says which. "Not good" is the opposite of "good", but "not my card" is still about a card.
+    """
+    share = counts.rows.shares.astype(np.float32)
+    inside, total = counts.when_not_negated()
+    negated_inside, negated_total = counts.when_negated()
+    r = smoothed_ratio(inside, total - inside, share)
+    # How the labels of negated words lean with r, against how they would if negation changed nothing.
+    seen = np.sum(r * (negated_inside - negated_total * share), dtype=float)
+    if_unchanged = np.sum(r * negated_total * (inside - total * share) / (total + 2), dtype=float)
+    meaning_kept = np.clip(seen / (if_unchanged + NEGATION_DOUBT), 0, 1)
+    sureness = total / (total + SURE_WORD)
+    return (meaning_kept - (1 - meaning_kept) * TURN) * sureness * r
 
 
 def log_prior(rows: Rows) -> np.ndarray:
@@ -251,7 +271,7 @@ def nbplus(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
     on unseen text. They stay at 0 or above, since leaving a text out leaks its label with the opposite sign.
     """
     counts = bayes.counted(rows)
-    witnesses = bayes.Witnesses(counts, smoothed_ratio, purity)
+    witnesses = bayes.Witnesses(counts, smoothed_ratio, purity, borrowed=negated_ratios(counts))
     mean_length = model.mean_length_of(rows.X)
     length_factor = model.length_factors(rows.X, mean_length).astype(np.float32)
 

@@ -10,6 +10,7 @@ from snowballstemmer.english_stemmer import EnglishStemmer
 from knocklib.text.families import NEGATIONS, SCOPE_ENDS
 from knocklib.text.tokenisers import UNSPACED_SCRIPTS
 
+NEGATION_REACH = 2
 MARKS = ("<s>", "</s>")
 
 
@@ -56,11 +57,14 @@ def ngrams(words, *sizes):
 
 
 def are_negated(words):
-    is_open = False
+    left = 0
     for word in words:
-        is_turn = word in NEGATIONS or word in SCOPE_ENDS
-        is_open = word in NEGATIONS if is_turn else is_open
-        yield is_open and not is_turn
+        if word in NEGATIONS:
+            left = 1 + NEGATION_REACH
+        elif word in SCOPE_ENDS:
+            left = 0
+        yield left > 0
+        left -= 1
 
 
 def letters(words, size):
@@ -98,7 +102,10 @@ def features(text, recipe, longest, families, stop_words=()):
     ]
 
 
-def chosen(rows, recipe, min_count, most, groups=None, rare_words=False):
+def chosen(rows, recipe, min_count, most, groups=None, rare_words=False, with_negated=False):
+    rows = [[name for name in row if not name.startswith("negated\t")] for row in rows]
+    if with_negated:  # counted as the word is
+        rows = [row + [f"negated\t{name}" for name in row if len(name.split()) == 1] for row in rows]
     if recipe in ("best", "fast"):
         held = {(group, name) for group, row in zip(groups or range(len(rows)), rows, strict=True) for name in row}
         counts = Counter(name for _, name in held)

@@ -11,7 +11,7 @@ from knocklib.base.lookup import Lookup
 from knocklib.base.messages import KnockError
 from knocklib.base.sparse import Matrix
 from knocklib.text import ngrams, tokens
-from knocklib.text.families import FAMILIES, OWN, WORDS
+from knocklib.text.families import FAMILIES, NEGATED, OWN, WORDS
 from knocklib.text.recipes import RECIPES
 from knocklib.text.settings import Settings, are_plain_words
 from knocklib.text.streams import Speller
@@ -20,6 +20,7 @@ from knocklib.text.vocabulary import Level, Vocabulary
 
 KEYS_PER_SORT = 500_000  # about as many as sort within the CPU's cache
 SAMPLE_EVERY = 1000  # one key in so many is enough to cut them into even ranges
+HEAD_START = 1 << 30  # more than any count
 MOST_RANGES = 100  # each costs a Python step for every block
 
 
@@ -61,7 +62,8 @@ def _blocks_of(texts: Sequence[bytes], groups: np.ndarray) -> list[tuple[np.ndar
 def frequent_ngrams(corpus: Tokenised, settings: Settings) -> tuple[Vocabulary, np.ndarray]:
     """The n-grams that are frequent enough, less some that cannot be among the `max_features`; and their counts.
 
-    None is commoner than its own beginning, so only those that are still in the running are extended.
+    None is commoner than its own beginning, so only those that are still in the running are extended. A negated
+    word has the count of the word itself, so that it gets a weight even if it was never seen negated.
     """
     recipe, radix, most = RECIPES[settings.recipe], len(corpus.terms) + 1, settings.max_features
     is_telling = np.fromiter(map(recipe.says_something, corpus.terms), bool)
@@ -74,11 +76,15 @@ def frequent_ngrams(corpus: Tokenised, settings: Settings) -> tuple[Vocabulary, 
         tells = np.array([family == OWN])
         for size in range(1, max(sizes) + 1):
             at_least = cut_off if settings.excuses_words(family, size) else max(cut_off, settings.min_count)
-            keys, seen = _count_longer(corpus, family, known, recipe.counts_texts, at_least)
+            keys, seen = _count_longer(
+                corpus, WORDS if family == NEGATED else family, known, recipe.counts_texts, at_least
+            )
             starts, last_terms = ngrams.unpacked(keys, radix)
             tells = tells.take(starts) | is_telling.take(last_terms)
             is_frequent = seen >= settings.least_counts(family, size, keys, is_plain)
             is_feature = tells & is_frequent & (size in sizes)
+            if settings.words_first and (family, size) == (WORDS, 1):
+                seen = seen + HEAD_START
             if most and len(counts) + len(keys) > most:
                 cut_off = max(cut_off, arrays.nth_largest(np.append(counts, seen.compress(is_feature)), most))
                 is_frequent &= seen >= cut_off

@@ -24,15 +24,22 @@ SCOPE_ENDS = {*".,;:!?()。、", "but", "但", "aber", "sondern", "mais", "pero"
 EFFECT_ON_SCOPE = dict.fromkeys(NEGATIONS, 1) | dict.fromkeys(SCOPE_ENDS, -1)
 
 
-def in_negation(tokens: Tokens, effect_of_word: np.ndarray) -> np.ndarray:
-    """Whether each token follows a negation, with no punctuation or "but" in between."""
+def in_negation(tokens: Tokens, effect_of_word: np.ndarray, reach: int | None) -> np.ndarray:
+    """Whether each token is a negation or one of the `reach` after it, with no punctuation or "but" in between.
+
+    Models of format 1 have no reach: for them it is every token after the negation, and not the negation itself.
+    """
     effects = effect_of_word.take(tokens.ids)
     is_turn = np.empty(len(effects) + 1, bool)
     is_turn[:-1] = effects
     is_turn[tokens.bounds] = True  # no scope runs on into the next text
     turns = is_turn.nonzero()[0]
-    is_in_scope = (effects.take(turns[:-1]) > 0).repeat(turns[1:] - turns[:-1])
-    return is_in_scope & (effects == 0)
+    is_negation, lengths = effects.take(turns[:-1]) > 0, turns[1:] - turns[:-1]
+    if reach is None:
+        return is_negation.repeat(lengths) & (effects == 0)
+    is_negated = np.zeros(len(effects), bool)
+    is_negated[arrays.spans(turns[:-1][is_negation], np.minimum(lengths[is_negation], 1 + reach))] = True
+    return is_negated
 
 
 def opening(bounds: np.ndarray) -> np.ndarray:

@@ -100,7 +100,8 @@ class Features:
     def way_of_reading(self) -> Hashable:
         """Equal for two models that would find the same features in any text, if they had the same features.txt."""
         recipe, settings = self.recipe, self.settings
-        return recipe.tokeniser, recipe.stems, self.stop_words, settings.unescape, NEGATED in settings.families
+        negation = NEGATED in settings.families, settings.negation_reach
+        return recipe.tokeniser, recipe.stems, self.stop_words, settings.unescape, negation
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

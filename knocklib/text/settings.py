@@ -25,8 +25,10 @@ class Settings:
     min_count: int = 1
     rare_words: bool = False
     max_features: int | None = None
+    words_first: bool = False
     stopwords: bool = False
     families: tuple[str, ...] = ()
+    negation_reach: int | None = None  # None without the family `negated`, and in format 1
     unescape: bool = False
     encoder: str | None = None
 

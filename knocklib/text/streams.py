@@ -32,6 +32,7 @@ class Speller:
     def __init__(self, settings: Settings, stop_words: frozenset[str], families: Sequence[str]) -> None:
         self.reader = Reader(RECIPES[settings.recipe], stop_words, settings.unescape, with_own=OWN in families)
         self.families, self.negation = families, NEGATED in settings.families
+        self._reach = settings.negation_reach
         self._lock, self._words_learnt = threading.Lock(), 0
         # For each word: its effect on negation, and its term or its run of terms in each way to spell it.
         chosen = [FAMILIES[name] for name in families]
@@ -70,7 +71,7 @@ class Speller:
     def with_negation(self, tokens: Tokens) -> Tokens:
         if not self.negation:
             return tokens
-        return tokens._replace(is_negated=in_negation(tokens, self._effects.values))
+        return tokens._replace(is_negated=in_negation(tokens, self._effects.values, self._reach))
 
     def streams(self, tokens: Tokens, families: Sequence[str]) -> dict[str, Stream]:
         """Of tokens whose words are learnt, and that have been through `with_negation`."""

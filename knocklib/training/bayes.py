@@ -59,6 +59,21 @@ class Counts:
             inside[kind[start]] += self.inside[start:stop].sum(axis=0, dtype=float)
         return (inside / (sizes + np.bincount(kind, self.total[:, 0], len(KINDS))[:, None])).astype(np.float32)
 
+    @functools.cached_property
+    def negated(self) -> np.ndarray:
+        """The features that are a negated word."""
+        return np.flatnonzero(self.rows.plain_word >= 0)
+
+    def when_negated(self) -> tuple[np.ndarray, np.ndarray]:
+        """`inside` and `total` for each of `negated`."""
+        return self.inside[self.negated], self.total[self.negated]
+
+    def when_not_negated(self) -> tuple[np.ndarray, np.ndarray]:
+        """The same for those words where no negation reaches them. The family `words` counts both."""
+        words = self.rows.plain_word[self.negated]
+        inside = np.maximum(self.inside[words] - self.inside[self.negated], 0)
+        return inside, np.maximum(self.total[words] - self.total[self.negated], inside.max(axis=1, keepdims=True))
+
     def votes(self, vote: Vote, features: np.ndarray | slice = slice(None)) -> np.ndarray:
         """(features, k) what each says for each label."""
 
@@ -103,6 +118,7 @@ class Witnesses:
     counts: Counts
     of_every_feature: Vote
     of_words: Vote
+    borrowed: np.ndarray  # (negated words, k) added to the votes of each
 
     @functools.cached_property
     def _kinds(self) -> np.ndarray:
@@ -120,6 +136,8 @@ class Witnesses:
         X, y = self.counts.rows.X, self.counts.rows.y
         kinds = int(self._kinds.max()) + 1
         votes = self.counts.left_out_votes(self.of_every_feature)
+        for table in votes:
+            table[self.counts.negated] += self.borrowed
         votes_of_words = self.counts.left_out_votes(self.of_words, self._words)
         word_number = np.zeros(X.width, np.int32)
         word_number[self._words] = np.arange(len(self._words))
@@ -139,6 +157,7 @@ class Witnesses:
     def weights(self, trust: np.ndarray) -> np.ndarray:
         """(n, k) the weights that sum, over a new text's features, to its evidence times the trust."""
         weights = self.counts.votes(self.of_every_feature)
+        weights[self.counts.negated] += self.borrowed
         weights *= trust.take(self._kinds)[:, None]
         weights[self._words] += trust[-1] * self.counts.votes(self.of_words, self._words)
         return weights

@@ -7,7 +7,8 @@ import numpy as np
 
 from knocklib.base.sparse import Matrix
 from knocklib.formats.tasks import Task
-from knocklib.text.families import FAMILIES, WORDS
+from knocklib.text.families import FAMILIES, NEGATED, WORDS
+from knocklib.text.vocabulary import Vocabulary
 from knocklib.training.training_set import TrainingSet
 
 # Naive Bayes is trusted apart for each kind of feature. The kinds are the families, but single words are one more.
@@ -26,6 +27,7 @@ class Rows:
     order: np.ndarray  # (m,) in which to visit them
     kind: np.ndarray  # (n,) index into KINDS
     least: np.ndarray  # (n,) in how many texts each feature had to be, for step 72 to keep it
+    plain_word: np.ndarray  # (n,) of a negated word, the column of the word itself; of any other feature, -1
     vectors: np.ndarray  # (m, d) an encoder's; without one, d is 0
 
     @functools.cached_property
@@ -49,7 +51,9 @@ class Rows:
 
     def keeping(self, is_kept: np.ndarray) -> "Rows":
         """The same rows, over some of the features."""
-        return replace(self, X=self.X.keeping(is_kept), kind=self.kind[is_kept], least=self.least[is_kept])
+        new_column = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)
+        by_feature = {"kind": self.kind, "least": self.least, "plain_word": new_column.take(self.plain_word)}
+        return replace(self, X=self.X.keeping(is_kept), **{name: each[is_kept] for name, each in by_feature.items()})
 
     def without_words(self) -> "Rows":
         return self.keeping(np.zeros(self.X.width, bool))
@@ -59,6 +63,7 @@ def rows_of(data: TrainingSet, X: Matrix, weight: np.ndarray, seed: int) -> Rows
     kind = np.empty(X.width + 1, np.int8)  # the spare last place takes the -1s
     for family, size, level in data.features.vocabulary.walk():
         kind[level.columns] = KINDS.index(SINGLE_WORDS if (family, size) == (WORDS, 1) else family)
+    plain_word = _plain_words(data.features.vocabulary)
     return Rows(
         task=data.task,
         X=X,
@@ -68,6 +73,17 @@ def rows_of(data: TrainingSet, X: Matrix, weight: np.ndarray, seed: int) -> Rows
         groups=data.groups,
         order=data.shuffled_rows(seed),
         kind=kind[:-1],
-        least=data.features.least_counts(),
+        least=np.where(plain_word < 0, data.features.least_counts(), 0),  # a negated word is kept with the word
+        plain_word=plain_word,
         vectors=np.empty((len(X), 0)) if data.vectors is None else data.vectors,
     )
+
+
+def _plain_words(vocabulary: Vocabulary) -> np.ndarray:
+    plain_word = np.full(vocabulary.size + 1, -1, np.int32)
+    if NEGATED in vocabulary.levels and WORDS in vocabulary.levels:
+        words, negated = vocabulary.levels[WORDS][0], vocabulary.levels[NEGATED][0]
+        column_of_term = np.full(len(vocabulary.terms), -1)
+        column_of_term[words.keys] = words.columns
+        plain_word[negated.columns] = column_of_term[negated.keys]
+    return plain_word[:-1]

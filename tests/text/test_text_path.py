@@ -98,9 +98,17 @@ def test_step_72_chooses_and_finds_the_naive_features(
     texts, groups = [text.encode() for text, _ in corpus], [group for _, group in corpus]
     families = ["words", *(families - {"words"} if recipe != "fast" else ())]
     rows = [naive.features(text, recipe, longest, families) for text, _ in corpus]
-    expected = naive.chosen(rows, recipe, least, most, groups, rare)
+    expected = naive.chosen(rows, recipe, least, most, groups, rare, "negated" in families)
     params = knock72_features.Params(
-        recipe, longest, least, rare_words=rare, max_features=most, stopwords=False, families=",".join(families)
+        recipe,
+        longest,
+        least,
+        rare_words=rare,
+        max_features=most,
+        stopwords=False,
+        negation_reach=naive.NEGATION_REACH,
+        words_first=False,
+        families=",".join(families),
     )
     with tempfile.TemporaryDirectory() as name, mock.patch.object(tokens, "BLOCK_BYTES", block_bytes):
         if not expected:

@@ -115,7 +115,7 @@ def test_evidence_is_what_naive_bayes_says_without_the_text(tmp_path, classes):
     rows = rows_in(featurised(tmp_path, reviews(30, classes), *flags))
     X, counts = dense(rows.X), bayes.counted(rows)
     is_word, share = rows.is_of_kind("single words"), counts.shares[rows.kind]
-    evidence = bayes.Witnesses(counts, train.smoothed_ratio, train.purity).evidence()
+    evidence = bayes.Witnesses(counts, train.smoothed_ratio, train.purity, np.empty((0, rows.y.shape[1]))).evidence()
     for i in range(30):
         others = np.arange(30) != i
         inside, outside = X[others].T @ rows.y[others], X[others].T @ ~rows.y[others]
