@@ -4,6 +4,7 @@ Example: KNOCK_CORPORA=~/corpora python -m benchmarks.shapes --part rare --side 
 """
 
 import json
+import shutil
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ class Params(Checked):
 RARE_EMOTIONS = ("excitement", "disgust", "surprise", "sadness")
 FEW_ROWS = (("CLINC150", 5), ("CLINC150", 15), ("Banking77", 10))
 DRAWS, TINY_DRAWS = 3, 10  # a model of a few dozen rows varies more
-FOLDS, TEST_FRACTION = 5, 0.2
+FOLDS = 5
 STRAY_ROWS = [("stray", "where is my parcel"), ("stray", "call me back tomorrow"), ("stray", "wrong address on it")]
 
 
@@ -43,8 +44,7 @@ class Side:
     fit: Callable[[Sequence[str], Any], Any]
     fit_probabilities: Callable[[Sequence[str], Any], Any]
     as_processes: Callable[[Path], Cost]
-    # The accuracy that a user is told, given a corpus: by cross-validation, and on a held-out share.
-    reported: Callable[[Path], tuple[float, float]]
+    reported: Callable[[Path], dict[str, float]]  # the accuracy that a user is told of a corpus, by each way to ask
 
 
 def columns(rows: Rows) -> tuple[list[str], list[str]]:
@@ -60,19 +60,23 @@ def fitted_default(texts: Sequence[str], labels: Any) -> Any:
     return TextClassifier().fit(texts, labels)
 
 
-def reported_by_scripts(folder: Path) -> tuple[float, float]:
+def reported_by_scripts(folder: Path) -> dict[str, float]:
+    """One held-out fifth of a small corpus is too noisy to compare, so take the mean over several seeds."""
     step(72, cleared(folder))
     step(73, folder)
-    split = folder / "split"
-    step(70, split, folder / TRAIN, "--test-fraction", TEST_FRACTION)
-    by_scripts()(split)
-    return 100 * json.loads(output_of(78, folder, "--folds", FOLDS, "--json"))["accuracy"], percent(marks_in(split))
+    by_folds, marks = json.loads(output_of(78, folder, "--folds", FOLDS, "--json"))["accuracy"], []
+    for seed in range(FOLDS):
+        split = folder / "split"
+        shutil.rmtree(split, ignore_errors=True)
+        step(70, split, folder / TRAIN, "--test-fraction", 1 / FOLDS, "--seed", seed)
+        by_scripts()(split)
+        marks += marks_in(split)
+    return {"5 folds": 100 * by_folds, "a fifth held out": percent(marks)}
 
 
-def reported_by_peer(folder: Path) -> tuple[float, float]:
+def reported_by_peer(folder: Path) -> dict[str, float]:
     rows = rows_in(folder / TRAIN)
-    scores = [accuracy(PEER, *fold_of(rows, fold, FOLDS)) for fold in range(FOLDS)]
-    return sum(scores) / FOLDS, scores[0]
+    return {"5 folds": sum(accuracy(PEER, *fold_of(rows, fold, FOLDS)) for fold in range(FOLDS)) / FOLDS}
 
 
 OURS = Side("default", fitted_default, fitted_default, by_scripts(), reported_by_scripts)
@@ -142,8 +146,7 @@ def copies(side: Side, work: Path) -> dict[str, str]:
     for name, rows in {"the sample": sample(work), "CR": rows_in(built("CR", work) / TRAIN)}.items():
         plain = side.reported(written(work / f"{name} once", rows))
         copied = side.reported(written(work / f"{name} thrice", made_up.with_near_copies(rows)))
-        for way, before, after in zip(("5 folds", "a fifth held out"), plain, copied, strict=True):
-            row[f"{name}, {way}"] = f"{before:.1f}, {after:.1f}"
+        row |= {f"{name}, {way}": f"{plain[way]:.1f}, {copied[way]:.1f}" for way in plain}
     return row
 
 
