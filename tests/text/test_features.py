@@ -49,7 +49,7 @@ SECRET = "zelda quimby paid by card 4716038295 from 北京市朝阳 and ꦲꦤ�
 @pytest.mark.parametrize("flags", [{"recipe": "best"}, {"recipe": "fast"}, {"recipe": "best", "own_features": True}])
 @pytest.mark.parametrize("copies", [[], [SECRET] * 3, [SECRET.upper() + "!", f"RT @ann: {SECRET}"]])
 def test_what_one_text_holds_is_kept_only_as_plain_words(flags, copies, monkeypatch):
-    monkeypatch.setattr(own_features, "own_features", lambda text: [text])
+    monkeypatch.setattr(own_features, "own_features", lambda text: [text, text[:12]])
     monkeypatch.setattr(tokens, "BLOCK_BYTES", 500)
     texts = [*copies[:1], *TEXTS, SECRET, *copies[1:]]
     known = set(chosen_from(TEXTS, **flags, min_count=1)[0].vocabulary.names())
