@@ -85,13 +85,19 @@ def choose_features(
         stop_words = frozenset()
     encoder = encoder_named(settings.encoder) if settings.encoder else None
 
+    # Tokenise.
     tokenised = counting.tokenised(texts, groups, settings, stop_words)
+
+    # Count each family's n-grams, and keep those that reach --min-count.
     candidates, counts = counting.frequent_ngrams(tokenised, settings)
     if len(counts) == 0:
         mend = "lower --min-count" if settings.min_count > 1 else "add texts, or choose other --families"
         raise KnockError(f"the texts hold no feature that is frequent enough; {mend}")
+
+    # Select the commonest, if there are more than --max-features.
     chosen = candidates.keeping(commonest(candidates, counts, settings.max_features))
 
+    # X has a row for each text, and a column for each feature.
     X = counting.matrix(tokenised, chosen, RECIPES[settings.recipe].has_counts)
     probed = probes.digest(settings, stop_words)
     return Features(chosen.trimmed(), settings, settings_of(params), stop_words, probed, encoder=encoder), X

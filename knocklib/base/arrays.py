@@ -8,6 +8,8 @@ from collections.abc import Callable
 import numpy as np
 
 SCRAMBLE = np.uint64(0x9E3779B97F4A7C15)  # 2^64 / the golden ratio: its multiples spread evenly
+LONG_RUN = 100  # elements; numpy gathers about this many in the time that Python takes to make one slice
+CACHED_CELLS = 32_768  # a few arrays of this many numbers fit in the CPU's cache together
 WORTH_ROOM = 200_000_000  # bytes; for less, touching freed pages again costs more than their room is worth
 
 
@@ -28,7 +30,7 @@ def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 def runs(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """`values[start : start + length]` for each pair, end to end. Long runs are quicker to copy one by one."""
-    if lengths.sum() <= 100 * len(lengths):
+    if lengths.sum() <= LONG_RUN * len(lengths):
         return values.take(spans(starts, lengths))
     return np.concatenate([values[a:b] for a, b in zip(starts.tolist(), (starts + lengths).tolist(), strict=True)])
 
@@ -69,7 +71,7 @@ def slices(bounds: np.ndarray, size: int, most: int | None = None) -> list[slice
 
 def cache_sized(length: int, width: int = 1) -> list[slice]:
     """Parts of an array that stay in the CPU's cache through a chain of operations."""
-    step = max(32_768 // width, 1)
+    step = max(CACHED_CELLS // width, 1)
     return [slice(start, start + step) for start in range(0, length, step)]
 
 

@@ -1,5 +1,6 @@
 """Count the n-grams of a whole corpus, and make its matrix without reading the texts a second time."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -68,6 +69,8 @@ def frequent_ngrams(corpus: Tokenised, settings: Settings) -> tuple[Vocabulary, 
     recipe, radix, most = RECIPES[settings.recipe], len(corpus.terms) + 1, settings.max_features
     is_telling = np.fromiter(map(recipe.says_something, corpus.terms), bool)
     is_plain = are_plain_words(corpus.terms if settings.rare_words else [])
+    # Cached, as the words' counts serve the negated words too.
+    count_terms = functools.cache(lambda family: _count_longer(corpus, family, [], recipe.counts_texts, at_least=1))
     levels: dict[str, list[Level]] = {}
     counts, cut_off = np.empty(0, np.int32), 1
     for family in settings.families:
@@ -75,10 +78,10 @@ def frequent_ngrams(corpus: Tokenised, settings: Settings) -> tuple[Vocabulary, 
         known: list[Lookup] = []
         tells = np.array([family == OWN])
         for size in range(1, max(sizes) + 1):
-            at_least = cut_off if settings.excuses_words(family, size) else max(cut_off, settings.min_count)
-            keys, seen = _count_longer(
-                corpus, WORDS if family == NEGATED else family, known, recipe.counts_texts, at_least
-            )
+            if size == 1:
+                keys, seen = count_terms(WORDS if family == NEGATED else family)
+            else:
+                keys, seen = _count_longer(corpus, family, known, recipe.counts_texts, max(cut_off, settings.min_count))
             starts, last_terms = ngrams.unpacked(keys, radix)
             tells = tells.take(starts) | is_telling.take(last_terms)
             is_frequent = seen >= settings.least_counts(family, size, keys, is_plain)
@@ -87,7 +90,7 @@ def frequent_ngrams(corpus: Tokenised, settings: Settings) -> tuple[Vocabulary, 
                 seen = seen + HEAD_START
             if most and len(counts) + len(keys) > most:
                 cut_off = max(cut_off, arrays.nth_largest(np.append(counts, seen.compress(is_feature)), most))
-                is_frequent &= seen >= cut_off
+            is_frequent &= seen >= cut_off
             if not is_frequent.all():
                 keys, seen, tells, is_feature = (part.compress(is_frequent) for part in (keys, seen, tells, is_feature))
             columns = np.where(is_feature, len(counts) - 1 + np.cumsum(is_feature, dtype=np.int32), -1)

@@ -50,10 +50,11 @@ class Features:
 
     def names(self, columns: np.ndarray | None = None) -> list[str]:
         """The lines of features.txt: all of them, or those of the given columns."""
-        if not self.encoder:
-            return self.vocabulary.names(columns)
-        lines = self.vocabulary.names() + self.vector_lines
-        return lines if columns is None else [lines[column] for column in columns]
+        columns = np.arange(self.size) if columns is None else columns
+        names, is_ngram = np.empty(len(columns), object), columns < self.vocabulary.size
+        names[is_ngram] = self.vocabulary.names(columns[is_ngram])
+        names[~is_ngram] = np.array(self.vector_lines, object)[columns[~is_ngram] - self.vocabulary.size]
+        return names.tolist()
 
     def columns_in(self, other: "Features") -> np.ndarray:
         """(size,) for each feature here, the column of the same one in `other`, or -1."""

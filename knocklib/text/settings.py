@@ -36,17 +36,15 @@ class Settings:
         flags = dataclasses.asdict(self) | {"families": ",".join(self.families)}
         return {name: value for name, value in flags.items() if value is not None}
 
-    def excuses_words(self, family: str, size: int) -> bool:
-        """Whether the plain words among these n-grams are kept however rare they are.
+    def least_counts(self, family: str, size: int, keys: np.ndarray, is_plain: np.ndarray) -> np.ndarray | int:
+        """The count that each of these n-grams needs. The key of a single term is its index in `is_plain`.
 
         A rare word gives little away. Rare runs of words can be chained back into the text that held them, and rare
         digits into its telephone or card number. An own feature may be either.
         """
-        return self.rare_words and size == 1 and family != OWN
-
-    def least_counts(self, family: str, size: int, keys: np.ndarray, is_plain: np.ndarray) -> np.ndarray | int:
-        """The count that each of these n-grams needs. The key of a single term is its index in `is_plain`."""
-        return np.where(is_plain.take(keys), 1, self.min_count) if self.excuses_words(family, size) else self.min_count
+        if self.rare_words and size == 1 and family != OWN:
+            return np.where(is_plain.take(keys), 1, self.min_count)
+        return self.min_count
 
 
 def are_plain_words(terms: list[str]) -> np.ndarray:
