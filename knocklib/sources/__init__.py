@@ -6,13 +6,14 @@ cells       what a cell, or a column of them, looks like
 table       rows, and the table that every format gives
 header      whether rows of cells have a header
 delimited, lines, json_rows, parquet, workbook
-            a format each: they give and take rows, and choose no column
+            a format each: they yield rows, and choose no column
 opening     which format a file is in
 columns     which columns hold the text and the labels
 trees       the files in folders and archives
 layout      what those files are: classes, halves, or no data
 labelled    those files to labelled texts
 halves      labelled texts to a training and a test half, for step 70
+writers     rows, with answers added, to a file of any format
 labelling   tables to tables with answers added, for step 74
 stdin       texts as they arrive, for step 74
 download    the two movie-review corpora

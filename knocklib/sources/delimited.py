@@ -8,12 +8,12 @@ import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import IO, Any, NamedTuple
+from typing import NamedTuple
 
 from knocklib.base.messages import KnockError, note
 from knocklib.formats.corpus import MAX_LINE_BYTES
 from knocklib.sources import cells, header
-from knocklib.sources.table import DECIMALS, Block, Options, Row, Table, check_width
+from knocklib.sources.table import Options, Row, Table, check_width
 
 SEPARATOR_OF = {".csv": ",", ".tsv": "\t"}
 ALWAYS_QUOTED = (",", ";")  # texts are full of these, so a file that uses one must quote; with tabs many do not
@@ -194,40 +194,3 @@ def _fitted(name: str, row: Row, shape: Shape) -> Row:
             "put quotes round a text that holds the separator"
         )
     return Row(row.number, found, row.size)
-
-
-def write(file: IO[bytes], blocks: Iterator[Block], suffix: str, escaped: Callable[[str], str]) -> None:
-    """A row that needs no change is copied as it was written."""
-    first = next(blocks)
-    top, names = first.table, first.table.distinct_names
-    separator = top.separator or SEPARATOR_OF.get(suffix, "\t" if top.form == ".txt" else ",")
-    if suffix in SEPARATOR_OF and (suffix == ".tsv") != (separator == "\t"):
-        separator = SEPARATOR_OF[suffix]
-    model = next((row.original for row in [top.header, *first.rows] if row and isinstance(row.original, str)), "")
-    line_end = (model[len(model.rstrip("\r\n")) :] if top.form == ".csv" else "") or "\n"
-
-    def line(table: Table, row: Row, own: list[Any], added: Iterable[Any] = ()) -> str:
-        safe = [escaped(cells.as_text(cell)) for cell in own]
-        is_unchanged = table.separator == separator and row.original and safe == row.record
-        start = [row.original.rstrip("\r\n")] if is_unchanged else [_quoted(cell, separator) for cell in safe]
-        return separator.join(start + [_quoted(escaped(cell), separator) for cell in added]) + line_end
-
-    lines = [top.preamble] if top.separator == separator else []
-    lines += [line(top, row, row.record or []) for row in top.titles]
-    if top.header or any(top.names):
-        row = top.header or Row(0, names, 0)
-        lines.append(line(top, row, (row.record + [""] * len(names))[: len(names)], first.added))
-    for block in itertools.chain([first], blocks):
-        lines += [line(block.table, row, block.cells(row, names), added) for row, added in block.answered(_spelled)]
-        file.write("".join(lines).encode(errors="backslashreplace"))
-        lines = []
-
-
-def _spelled(answer: Any) -> str:
-    return f"{answer:.{DECIMALS}f}" if isinstance(answer, float) else cells.as_text(answer)
-
-
-def _quoted(cell: str, separator: str) -> str:
-    has_quote = cell.lstrip().startswith('"') if separator == "\t" else '"' in cell
-    needs_quotes = has_quote or separator in cell or "\r" in cell or "\n" in cell
-    return '"' + cell.replace('"', '""') + '"' if needs_quotes else cell

@@ -4,14 +4,13 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 from knocklib.base.messages import KnockError
 from knocklib.formats import labels
 from knocklib.formats.corpus import MAX_LINE_BYTES
 from knocklib.sources import streams
-from knocklib.sources.cells import as_text
-from knocklib.sources.table import DECIMALS, Block, Options, Row, Table, free_names, sampled
+from knocklib.sources.table import Options, Row, Table, sampled
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
 MAX_DEPTH = 100
@@ -21,7 +20,6 @@ START = re.compile(rf"\s*(\[\s*)?\{{\s*{STRING}\s*:|\s*\[\s*(\[\s*)?(-?[\d.]+,\s
 ARRAY_A_LINE = re.compile(r"\s*\[[^\[{\r\n][^\r\n]*\][ \t]*[\r\n]\s*\[")
 GAP = re.compile(r"[\s,\ufeff]*")
 DECODER = json.JSONDecoder(strict=False)
-ENCODER = json.JSONEncoder(ensure_ascii=False, default=as_text)
 
 
 def table(name: str, pieces: Iterator[str], start: str, options: Options) -> Table:
@@ -141,39 +139,3 @@ def _as_records(value: Any) -> list[Any]:
     if len(parts[0]) < len(parts) and not all(map(str.isdigit, parts[0])):  # keyed by row, not by column
         return parts
     return [{key: part[row] for key, part in value.items()} for row in parts[0]]
-
-
-def write(file: IO[bytes], blocks: Iterator[Block], is_array: bool) -> None:
-    lead, between, end = ("[\n", ",\n", "\n]\n") if is_array else ("", "\n", "\n")
-    is_empty = True
-    for block in blocks:
-        is_json = block.table.form in SUFFIXES
-        keys = [ENCODER.encode(name) + ": " for name in block.added]
-        lines = []
-        for row, values in block.answered(_spelled):
-            written = row.original if is_json else None
-            if written is None or ("\n" in written and not is_array):
-                written = _encoded(row.record if is_json else block.table.fields(row.record))
-            if written.endswith("}"):
-                is_taken = is_json and not block.added.keys().isdisjoint(row.record)  # by a key that came late
-                own = (
-                    [f"{ENCODER.encode(name)}: " for name in free_names(block.added, row.record)] if is_taken else keys
-                )
-                values = tuple(map(str.__add__, own, values))
-            body = written[:-1].rstrip()
-            lines.append(f"{body}{', ' if len(body) > 1 else ''}{', '.join(values)}{written[len(body) :]}")
-        if lines:
-            file.write(((lead if is_empty else between) + between.join(lines)).encode(errors="backslashreplace"))
-            is_empty = False
-    file.write(end.encode() if not is_empty else b"[]\n" if is_array else b"")
-
-
-def _spelled(answer: Any) -> str:
-    return f"{answer:.{DECIMALS}f}" if isinstance(answer, float) else ENCODER.encode(answer)
-
-
-def _encoded(record: Any) -> str:
-    """JSON has no NaN, which is how pandas leaves a missing number."""
-    if isinstance(record, dict):
-        record = {key: None if value != value else value for key, value in record.items()}
-    return ENCODER.encode(record)

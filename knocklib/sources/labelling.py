@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from knocklib.base.spreadsheets import plain_name
 from knocklib.formats import corpus, results
 from knocklib.scoring import choice
 from knocklib.scoring.predictions import Predictions
-from knocklib.sources import columns, delimited, json_rows, layout, lines, opening, parquet, streams, trees, workbook
-from knocklib.sources.table import ROW_BYTES, Block, Column, Options, Row, Table, free_names
+from knocklib.sources import columns, layout, lines, opening, streams, trees, writers
+from knocklib.sources.table import ROW_BYTES, Column, Options, Row, Table
 from knocklib.sources.trees import File
+from knocklib.sources.writers import Block, free_names
 
 BLOCK_BYTES = 4_000_000
 FORM_OF = {".csv": ".csv", ".tsv": ".csv", ".ndjson": ".jsonl"} | {
@@ -70,8 +71,16 @@ class Labelling:
         form = FORM_OF.get(suffix) or AS_TEXT.get(first.table.form, first.table.form)
         if suffix == streams.suffix_of(files[0].name) == ".json":  # Hugging Face writes lines under this name
             form = first.table.form
+        blocks = itertools.chain([first], blocks)
         with streams.writing(output) as file:
-            self._write(file, itertools.chain([first], blocks), form, output, isinstance(example["label"][0], list))
+            if form == ".parquet":
+                writers.parquet(file, first, blocks, str(output), has_lists=isinstance(example["label"][0], list))
+            elif form == ".xlsx":
+                writers.workbook(file, first, blocks, str(output), self._escaped)
+            elif form in (".json", ".jsonl"):
+                writers.json_records(file, blocks, is_array=form == ".json")
+            else:
+                writers.delimited(file, first, blocks, suffix, self._escaped)
 
     def report(self, output: Path) -> str:
         share = f" of {self.rows_read:,}" if self.rows_written < self.rows_read else ""
@@ -82,16 +91,6 @@ class Labelling:
         if self.cells_escaped:
             parts.append(f"{self.cells_escaped:,} cells escaped, lest they run as formulas (--verbatim leaves them)")
         return "; ".join(parts)
-
-    def _write(self, file: IO[bytes], blocks: Iterator[Block], form: str, output: Path, has_lists: bool) -> None:
-        if form == ".parquet":
-            parquet.write(file, blocks, str(output), has_lists)
-        elif form == ".xlsx":
-            workbook.write(file, blocks, str(output), self._escaped)
-        elif form in json_rows.SUFFIXES:
-            json_rows.write(file, blocks, is_array=form == ".json")
-        else:
-            delimited.write(file, blocks, streams.suffix_of(output.name), self._escaped)
 
     def _escaped(self, cell: str) -> str:
         if self.verbatim or not spreadsheets.is_formula(cell):

@@ -9,13 +9,11 @@ from typing import IO, Any
 from knocklib.base.messages import KnockError
 from knocklib.formats.corpus import MAX_LINE_BYTES
 from knocklib.sources import extra, streams
-from knocklib.sources.cells import as_text
-from knocklib.sources.table import Block, Row, Table
+from knocklib.sources.table import Row, Table
 
 BATCH_BYTES, MOST_BATCH_ROWS = 4_000_000, 4096  # of rows of the usual size
 WORST_BATCH_BYTES = 60_000_000  # if every row were as long as the longest that the file repeats
 VALUE_BYTES = 8  # the least that a value takes in memory, however well it packs
-GROUP_BYTES = 16_000_000  # of a row group that is written
 
 
 def table(name: str, file: IO[bytes], is_arrow: bool) -> Table:
@@ -91,58 +89,3 @@ def _class_names(schema: Any) -> dict[str, list[str]]:
             if feature.get("_type") == "ClassLabel":
                 found[column] = list(map(str, feature["names"]))
     return found
-
-
-def write(file: IO[bytes], blocks: Iterator[Block], name: str, has_lists: bool) -> None:
-    """`has_lists` says that the answers are lists, which the first rows may not show."""
-    arrow, parquet = extra.load("pyarrow", name), extra.load("pyarrow.parquet", name)
-    first = next(blocks)
-    names = first.table.distinct_names
-    schema = first.table.schema or _converted(first, names, None).schema
-    kinds = [arrow.float64() if "probability" in key else arrow.string() for key in first.added]
-    if has_lists:
-        kinds[:2] = map(arrow.list_, kinds[:2])
-    added = arrow.schema(zip(first.added, kinds, strict=True))
-    whole = arrow.schema([*schema, *added], schema.metadata)
-    with parquet.ParquetWriter(file, whole) as writer:
-        group: list[Any] = []
-        for block in itertools.chain([first], blocks):
-            if block.rows:
-                own = _copied(block) if block.table.schema == schema else _converted(block, names, schema)
-                answers = arrow.table(block.added, added)
-                group.append(arrow.Table.from_arrays(own.columns + answers.columns, schema=whole))
-            if sum(part.nbytes for part in group) > GROUP_BYTES:
-                writer.write_table(arrow.concat_tables(group))
-                group = []
-        if group:
-            writer.write_table(arrow.concat_tables(group))
-
-
-def _copied(block: Block) -> Any:
-    import pyarrow as arrow
-
-    runs = (list(run) for _, run in itertools.groupby([row.original for row in block.rows], lambda each: id(each[0])))
-    return arrow.Table.from_batches([run[0][0].take([place for _, place in run]) for run in runs])
-
-
-def _converted(block: Block, names: list[str], schema: Any) -> Any:
-    """Rows of another format. The first of them fix each column's type, which is text if they are mixed or empty."""
-    import pyarrow as arrow
-
-    rows = [block.cells(row, names) for row in block.rows]
-    columns = []
-    for place, name in enumerate(names):
-        values, column = [row[place] for row in rows], None
-        wanted = schema and schema.field(place).type
-        with contextlib.suppress(arrow.ArrowException, OverflowError, UnicodeError):
-            found = arrow.array(values)
-            both = [arrow.schema({name: kind}) for kind in (found.type, wanted or found.type)]
-            if arrow.unify_schemas(both, promote_options="permissive") == both[1] and "null" not in str(both[1].types):
-                column = found.cast(wanted or found.type)
-        if column is None and wanted not in (None, arrow.string()):
-            raise block.misfit(block.rows[0], f"from here on, column {name} holds more than the {wanted} above")
-        if column is None:
-            texts = [None if value is None else as_text(value).encode(errors="backslashreplace") for value in values]
-            column = arrow.array(texts, arrow.string())
-        columns.append(column)
-    return arrow.Table.from_arrays(columns, names)

@@ -1,20 +1,18 @@
-"""What every format gives: a table, whose rows are streamed. And what it takes: blocks of those rows, with answers."""
+"""What every format gives: a table, whose rows are streamed."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from knocklib.base.messages import KnockError
-from knocklib.formats import labels
 from knocklib.sources.cells import as_text
 
 SAMPLE_ROWS = 1000  # these decide the format and the columns
 SAMPLE_SIZE, FEWEST_SAMPLE_ROWS = 500_000, 30  # long rows end the sample early
 MAX_COLUMNS = 10_000
 ROW_BYTES = 150  # what a row costs in memory, beside its text
-DECIMALS = 4  # of a probability that is written as text
 LISTED_ITEMS = 3  # of a list of records inside a record; later ones can still be named
 
 Keys = tuple[str | int, ...]  # the way into a record
@@ -90,54 +88,6 @@ class Table:
         column = Column(number, ".".join([top, *map(str, keys[1:])]), keys, [])
         column.sample.extend(as_text(column.value_in(record)).strip() for record in self.sample)
         return column
-
-    @cached_property
-    def distinct_names(self) -> list[str]:
-        """For the formats in which each column needs a name of its own."""
-        names: dict[str, None] = {}
-        for number, name in enumerate(self.names, 1):
-            while not name or name in names:
-                name = f"{name or 'column'}_{number}"
-            names[name] = None
-        return list(names)
-
-    def fields(self, record: Any) -> dict[str, Any]:
-        if isinstance(record, dict):
-            return record
-        names = itertools.chain(self.distinct_names, map("column_{}".format, itertools.count(len(self.names) + 1)))
-        return dict(zip(names, record, strict=False))
-
-
-class Block(NamedTuple):
-    """Rows on their way out."""
-
-    table: Table
-    rows: list[Row]
-    added: dict[str, list[Any]]  # new columns, with a value for each row
-
-    def answered(self, spell: Callable[[Any], Any]) -> Iterator[tuple[Row, tuple[Any, ...]]]:
-        """Each row, with its added values as the format spells them."""
-        return zip(self.rows, zip(*(map(spell, values) for values in self.added.values()), strict=True), strict=True)
-
-    def cells(self, row: Row, names: list[str]) -> list[Any]:
-        """A row's cells under the output's names, which the first rows have fixed."""
-        if not isinstance(row.record, dict) and len(row.record) == len(names) and self.table.distinct_names == names:
-            return list(row.record)
-        fields = self.table.fields(row.record)
-        if strange := fields.keys() - set(names):
-            raise self.misfit(row, f"the first rows have no column {labels.shortened(min(strange))}")
-        return [fields.get(name) for name in names]
-
-    def misfit(self, row: Row, fault: str) -> KnockError:
-        return KnockError(f"{self.table.source}, line {row.number}: {fault}; give --output a name ending in .jsonl")
-
-
-def free_names(wanted: Iterable[str], taken: Iterable[str]) -> list[str]:
-    """Names for the added columns, none of which a column of the user's has."""
-    used = {name.strip().casefold() for name in taken}
-    patterns = itertools.chain(["{}", "predicted_{}"], (f"predicted_{{}}_{number}" for number in itertools.count(2)))
-    choices = (list(map(pattern.format, wanted)) for pattern in patterns)
-    return next(names for names in choices if used.isdisjoint(map(str.casefold, names)))
 
 
 def sampled(rows: Iterable[Row]) -> tuple[list[Row], Iterator[Row]]:

@@ -1,6 +1,5 @@
 """Excel workbooks (.xlsx), through openpyxl."""
 
-import datetime
 import itertools
 import warnings
 import zipfile
@@ -12,10 +11,10 @@ from knocklib.base.spreadsheets import MOST_ROWS_ABOVE_HEADER
 from knocklib.formats import labels
 from knocklib.sources import extra, header, streams
 from knocklib.sources.cells import as_text
-from knocklib.sources.table import Block, Options, Row, Table, check_width, sampled
+from knocklib.sources.table import Options, Row, Table, check_width, sampled
 
 SUFFIXES = (".xlsx", ".xlsm")
-MAX_ROWS, MAX_CELL_LENGTH = 1_048_576, 32_767  # Excel's own
+MAX_ROWS = 1_048_576  # Excel's own
 
 
 def table(name: str, file: IO[bytes], options: Options) -> Table:
@@ -96,40 +95,3 @@ def _rows(name: str, sheet: Any, with_formulas: Callable[[], Any] | None = None)
             check_width(name, len(values))
             values = [unescape(value) if isinstance(value, str) else value for value in values]
             yield Row(number, values or None, sum(len(as_text(value)) + 1 for value in values))
-
-
-def write(file: IO[bytes], blocks: Iterator[Block], name: str, escaped: Callable[[str], str]) -> None:
-    """Text is stored as text. What looks like a formula also gets Excel's unseen apostrophe, which outlasts an edit."""
-    book = extra.load("openpyxl", name).Workbook(write_only=True)
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
-    sheet, first = book.create_sheet("Labelled"), next(blocks)
-    names, room = first.table.distinct_names, itertools.count(MAX_ROWS, -1)
-
-    def as_cell(value: Any) -> Any:
-        is_exact = isinstance(value, float | bool) or (isinstance(value, int) and abs(value) < 10**15)
-        if value is None or (is_exact and value == value) or isinstance(value, datetime.date | datetime.time):
-            return value
-        text = as_text(value).encode(errors="backslashreplace").decode()
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda match: f"_x{ord(match[0]):04X}_", text))
-        cell.data_type = "s"
-        if escaped(text) != text:
-            cell.quotePrefix = True
-        return cell
-
-    def append(block: Block, row: Row, values: list[Any]) -> None:
-        if not next(room) or any(len(as_text(value)) > MAX_CELL_LENGTH for value in values):
-            raise block.misfit(row, f"a sheet holds {MAX_ROWS:,} rows, and a cell {MAX_CELL_LENGTH:,} characters")
-        sheet.append(list(map(as_cell, values)))
-
-    try:
-        for row in first.table.titles:
-            append(first, row, row.record or [])
-        if first.table.header or any(first.table.names):
-            append(first, Row(1, None, 0), [*first.table.names, *first.added])
-        for block in itertools.chain([first], blocks):
-            for row, added in block.answered(lambda answer: answer):
-                append(block, row, [*block.cells(row, names), *added])
-    finally:
-        sheet.close()
-    book.save(file)
