@@ -67,9 +67,12 @@ class Step70:
     def file(self, name, content):
         return write(self.root / name, content)
 
-    def build(self, *args):
+    def run(self, *args):
         status, self.said = run(*args, "--dir", self.dir)
         assert status == 0, self.said
+
+    def build(self, *args):
+        self.run(*args)
         return rows_in(self.dir / "sentiment.txt")
 
     def read(self, name, content, *args):

@@ -9,6 +9,7 @@ delimited, lines, json_rows, parquet, workbook
             a format each: they yield rows, and choose no column
 opening     which format a file is in
 columns     which columns hold the text and the labels
+label_cells the label in a cell, or the several in one cell or many
 trees       the files in folders and archives
 layout      what those files are: classes, halves, or no data
 labelled    those files to labelled texts

@@ -36,7 +36,7 @@ def text_columns(table: Table, asked_for: Sequence[str], taken: Sequence[Column]
         lambda column: plain_name(column.name) in TEXT_NAMES,
         lambda column: is_named(column.name, TEXT_NAMES),
         _is_prose,
-        lambda column: any(column.sample) and len(_telling(table.columns)) <= 2,
+        lambda column: _is_narrow(table) and any(column.sample) and (taken or not _holds_labels(column)),
     )
     if len(found := _narrowed(found, _is_prose)) != 1:
         flags = "--text-column" if taken else "--text-column and, in step 70, --label-column"
@@ -52,7 +52,7 @@ def label_columns(table: Table, asked_for: Sequence[str], taken: Sequence[Column
         return found or table.columns
     if not (found := _named_labels(table, taken)):
         others = [column for column in _telling(table.columns) if column not in taken]
-        found = others if len(others) == 1 and len(table.columns) <= 3 else list(filter(_holds_labels, others))
+        found = others if len(others) == 1 and _is_narrow(table) else list(filter(_holds_labels, others))
         if table.is_whole:  # else a constant column may be the labels of a file sorted by class
             found = _narrowed(found, lambda column: len(set(column.sample)) > 1)
         found = _narrowed(found, lambda column: set(map(str.casefold, column.sample)) <= labels.SENTIMENT_WORDS)
@@ -76,16 +76,18 @@ def _named_labels(table: Table, taken: Sequence[Column]) -> list[Column]:
 
 def text_getter(columns: list[Column]) -> Callable[[object], str]:
     """From a record to its text: its columns joined, each without the white space round it."""
+    if len(columns) != 1:
+        getters = [text_getter([column]) for column in columns]
+        return lambda record: " ".join(filter(None, [text_in(record) for text_in in getters]))
+    value_in = columns[0].value_in
 
-    def text_in(column: Column, record: object) -> str:
-        value = column.value_in(record)
+    def text_in(record: object) -> str:
+        value = value_in(record)
         if type(value) is not str:  # a list is a text in words or paragraphs
             value = " ".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
         return value.strip(cells.ASCII_SPACE)
 
-    if len(columns) == 1:
-        return lambda record: text_in(columns[0], record)
-    return lambda record: " ".join(filter(None, [text_in(column, record) for column in columns]))
+    return text_in
 
 
 def titles(columns: Sequence[Column]) -> str:
@@ -130,6 +132,11 @@ def _first_that_applies(columns: Sequence[Column], *rules: Rule) -> list[Column]
 def _narrowed(columns: list[Column], rule: Rule) -> list[Column]:
     """Those that meet the rule, or all if none does."""
     return list(filter(rule, columns)) or columns
+
+
+def _is_narrow(table: Table) -> bool:
+    """Room for just a text, a label and an id: neither need look the part."""
+    return len(_telling(table.columns)) <= 2 and len(table.columns) <= 3
 
 
 def _is_prose(column: Column) -> bool:

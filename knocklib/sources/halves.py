@@ -12,7 +12,7 @@ from knocklib.formats import corpus, labels
 from knocklib.formats.corpus import Corpus
 from knocklib.sources import cells, labelled, streams
 from knocklib.sources.columns import NoLabels
-from knocklib.sources.labelled import Written
+from knocklib.sources.label_cells import NO_SEPARATOR, Written
 from knocklib.sources.layout import Group
 from knocklib.sources.table import ROW_BYTES, Options
 
@@ -118,7 +118,7 @@ class Half:
 
 def read(groups: list[Group], options: Options, relabelling: Relabelling, has_lists: bool = False) -> Half:
     """`has_lists` says that the task is known to be one of several labels."""
-    is_split = options.label_separator not in (None, labelled.NO_SEPARATOR)
+    is_split = options.label_separator not in (None, NO_SEPARATOR)
     half = Half(groups[0].files[0].title(), has_lists=has_lists or is_split or len(options.label_columns) > 1)
     for group in groups:
         _read_group(group, half, options, relabelling)
@@ -208,13 +208,13 @@ def refuse_combinations(half: Half) -> None:
         uses = Counter(part for parts in parts_of.values() for part in parts)
         for label, parts in parts_of.items():
             is_combination = parts <= classes.keys()
-            if joiner in LIST_SEPARATORS:  # but `Credit reporting, and repair` is a class, and so is 4,5 stars
-                is_tight = joiner + " " not in label and not label.endswith(",5")
+            if joiner in LIST_SEPARATORS:  # but `Credit reporting, and repair` is a class
+                is_tight = joiner + " " not in label
                 is_combination |= any(part in classes for part in parts) and (
                     is_tight or min(uses[part] for part in parts) > 1
                 )
             if len(parts) > 1 and is_combination:
                 raise KnockError(
                     f"{classes[label]}: {labels.shortened(label)} looks like several labels; give "
-                    f"--label-separator '{joiner}' if it is, or --label-separator {labelled.NO_SEPARATOR} if it is one"
+                    f"--label-separator '{joiner}' if it is, or --label-separator {NO_SEPARATOR} if it is one"
                 )

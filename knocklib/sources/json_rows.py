@@ -24,7 +24,7 @@ DECODER = json.JSONDecoder(strict=False)
 
 def table(name: str, pieces: Iterator[str], start: str, options: Options) -> Table:
     is_array = start.lstrip().startswith("[") and not ARRAY_A_LINE.match(start)
-    rows = _records(name, pieces, is_array)
+    rows = _records(name, pieces, True, 1) if is_array else _lines(name, pieces)
     first = list(itertools.islice(rows, 2))
     rows = itertools.chain(first, rows)
     is_one_object = len(first) == 1 and not is_array and streams.suffix_of(name) not in (".jsonl", ".ndjson")
@@ -49,8 +49,21 @@ class SeveralTables(KnockError):
         self.keys = keys
 
 
-def _records(name: str, pieces: Iterator[str], is_array: bool) -> Iterator[Row]:
-    text, position, number = "", 0, 1  # text[position] is on line `number`
+def _lines(name: str, pieces: Iterator[str]) -> Iterator[Row]:
+    """Twice as fast as `_records`, which takes over at the first line that is not one plain record."""
+    for number, line in enumerate(pieces, 1):
+        try:
+            value, end = DECODER.raw_decode(line)
+        except (ValueError, RecursionError):
+            value = None
+        if type(value) is not dict or line[end:].strip() or _is_too_deep(value, line):
+            yield from _records(name, itertools.chain([line], pieces), False, number)
+            return
+        yield Row(number, value, end, line[:end])
+
+
+def _records(name: str, pieces: Iterator[str], is_array: bool, number: int) -> Iterator[Row]:
+    text, position = "", 0  # text[position] is on line `number`
     is_open = False
     while True:
         start = GAP.match(text, position).end()  # type: ignore[union-attr]
@@ -72,7 +85,7 @@ def _records(name: str, pieces: Iterator[str], is_array: bool) -> Iterator[Row]:
                 return
             raise _invalid(name, number, text[start:], getattr(error, "pos", start) - start, error) from None
         written = text[start:position]
-        if written.count("{") + written.count("[") > MAX_DEPTH and _is_too_deep(value):
+        if _is_too_deep(value, written):
             raise _too_deep(name, number)
         if isinstance(value, dict | list):
             yield Row(number, value, len(written), written)
@@ -97,7 +110,9 @@ def _invalid(name: str, number: int, record: str, place: int, error: ValueError)
     return KnockError(f"{name}, line {number}: not valid JSON ({cause}){limit}; mend it")
 
 
-def _is_too_deep(value: Any) -> bool:
+def _is_too_deep(value: Any, written: str) -> bool:
+    if len(written) < 2 * MAX_DEPTH or written.count("{") + written.count("[") <= MAX_DEPTH:
+        return False
     level = [value]
     for _ in range(MAX_DEPTH):
         inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
@@ -113,6 +128,8 @@ def _tables_in(value: Any) -> dict[str, list[Any]]:
     """The tables inside an object, by their dotted paths: an API's `{"data": [...]}`, or one for each split."""
     if records := _as_records(value):
         return {"": records}
+    if isinstance(value, dict) and _as_records(value.get("data")):  # whatever else stands beside it
+        value = {"data": value["data"]}
     parts = value.items() if isinstance(value, dict) else []
     return {f"{key}.{path}".rstrip("."): rows for key, part in parts for path, rows in _tables_in(part).items()}
 

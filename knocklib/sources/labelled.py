@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,13 +10,12 @@ from typing import Any
 from knocklib.base.messages import KnockError, note, silenced
 from knocklib.formats import labels
 from knocklib.sources import cells, columns, layout, lines, opening, streams
-from knocklib.sources.cells import as_text
 from knocklib.sources.columns import NoLabels
+from knocklib.sources.label_cells import Written, label_getter
 from knocklib.sources.layout import Group
 from knocklib.sources.table import ROW_BYTES, Column, Options, Row, Table
 from knocklib.sources.trees import File
 
-Written = str | tuple[str, ...]  # a row's label as the source has it, or its several labels
 Example = tuple[str, int, Written | None, str]  # file, line, label (None if its annotator rejected it), text
 
 POLARITY_FILES = ("rt-polarity.pos", "rt-polarity.neg")
@@ -25,12 +23,7 @@ POLARITY_ENCODING = "cp1252"
 IMDB_FILE = re.compile(r"aclImdb.*[/\\]|\b(train|test)[/\\](pos|neg)[/\\]\d+_\d+\.txt$")
 SHARD = re.compile(r"\d+-of-\d+|(part|shard|chunk)[-_.]?\d|(?<!\d)0\d\d+\.(?!\w+\.txt)", re.IGNORECASE)
 MOST_DESCRIBED, MOST_INSPECTED = 5, 100  # files
-ITEM = re.compile(r""" "(?:[^"\\]|\\.)*+" | '[^']*' | -?\d+ """, re.VERBOSE)
-LIST_IN_A_CELL = re.compile(rf"\[\s*(?:(?:{ITEM.pattern})[,\s]*+)*+\]", re.VERBOSE)  # JSON's, Python's or numpy's
-YES, NO = {"1", "1.0", "true", "yes", "y", "x"}, {"0", "0.0", "false", "no", "n", ""}
-NOT_SCORED = "-1"
 PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
-NO_SEPARATOR = "none"
 
 
 def is_movie_corpus(group: Group) -> bool:
@@ -70,7 +63,7 @@ def _labelled_file(file: File, options: Options, is_described: bool) -> Iterator
         if is_described and not is_plain_to_see:
             chosen = f"; the text is column {columns.titles(texts)}, the label column {columns.titles(marks)}"
             note(f"{file.name}: {table.description}{'' if table.form == '.txt' else chosen}")
-        text_of, label_of = columns.text_getter(texts), _label_getter(table, marks, options)
+        text_of, label_of = columns.text_getter(texts), label_getter(table, marks, options)
         # Prodigy keeps the rows whose label the annotator turned down.
         verdicts = [each for each in table.columns if each.name == "answer" and set(each.sample) <= PRODIGY_ANSWERS]
         verdict = verdicts[0] if verdicts and verdicts != marks else None
@@ -83,7 +76,7 @@ def _parallel_files(texts: File, marks: File, options: Options) -> Iterator[Exam
     note(f"{texts.name}: its labels are in {marks.name}, line for line")
     with _opened(texts, options, seeks_labels=False) as left, _opened(marks, options, seeks_labels=False) as right:
         text_of = _text_getter(left, options)
-        label_of = _label_getter(right, columns.label_columns(right, options.label_columns, ()), options)
+        label_of = label_getter(right, columns.label_columns(right, options.label_columns, ()), options)
         keys = [(one, other) for one in left.columns for other in right.columns if one.name == other.name != ""]
         for row, mark in itertools.zip_longest(_rows(texts, left), _rows(marks, right)):
             if row and mark and all(one.value_in(row.record) == other.value_in(mark.record) for one, other in keys):
@@ -123,62 +116,6 @@ def _text_and_labels(table: Table, options: Options) -> tuple[list[Column], list
     if len(table.columns) < 2 and (table.form == ".txt" or not options.label_columns):
         raise NoLabels(lines.no_labels(table.source))
     return columns.text_and_labels(table, options)
-
-
-def _label_getter(table: Table, marks: list[Column], options: Options) -> Callable[[Row], Written]:
-    if len(marks) > 1:
-        return lambda row: _ticked(table, marks, row)
-    column = marks[0]
-    separator = opening.separator_named(options.label_separator, "--label-separator")
-    names = {str(number): name for number, name in enumerate(table.class_names.get(column.name, []))}
-    names |= {NOT_SCORED: ""} if names else {}
-    has_lists = cells.mostly(LIST_IN_A_CELL.fullmatch, column.sample)
-    has_several_marks = any(cell.count(lines.MARK) > 1 for cell in column.sample)
-
-    def label_of(row: Row) -> Written:
-        value = column.value_in(row.record)
-        if isinstance(value, list):
-            found = [as_text(item) for item in value]
-        elif has_lists and LIST_IN_A_CELL.fullmatch(cell := as_text(value).strip()):
-            found = [_unquoted(item) for item in ITEM.findall(cell)]
-        elif lines.MARK in (cell := as_text(value)) or (has_several_marks and not cell):
-            found = (
-                lines.MARKED_LABEL.findall(cell)
-                if cell.count(lines.MARK) != 1
-                else [cell.strip().removeprefix(lines.MARK)]
-            )
-        elif separator not in (None, NO_SEPARATOR) and cell.strip() not in cells.MISSING_WORDS:
-            found = [cell]
-        else:
-            return names.get(cell, cell)
-        if separator not in (None, NO_SEPARATOR):
-            found = [part for label in found for part in label.split(separator) if part.strip()]
-        return tuple([names.get(label, label) for label in found])
-
-    return label_of
-
-
-def _unquoted(item: str) -> str:
-    with contextlib.suppress(ValueError):
-        return as_text(json.loads(item))
-    return item.strip("'\"")
-
-
-def _ticked(table: Table, marks: list[Column], row: Row) -> Written:
-    """The names of the columns that hold a 1. A row in which one is missing has no label, which is not to have none."""
-    found = []
-    for column in marks:
-        cell = as_text(column.value_in(row.record)).strip()
-        if cell.casefold() in YES:
-            found.append(column.name or str(column.number))
-        elif cell in cells.MISSING_WORDS or cell == NOT_SCORED:
-            return ""
-        elif cell.casefold() not in NO:
-            raise KnockError(
-                f"{table.source}, line {row.number}: column {columns.titles([column])} holds {labels.shortened(cell)}, "
-                "but each of several label columns must hold 0 or 1; give --label-column once for a column of classes"
-            )
-    return tuple(found)
 
 
 def _have_labels(files: list[File], options: Options) -> bool:

@@ -1,5 +1,6 @@
 """Stream tables through a model, adding its answers to each row and changing nothing else."""
 
+import gc
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from knocklib.sources.trees import File
 from knocklib.sources.writers import Block, free_names
 
 BLOCK_BYTES = 4_000_000
+OBJECTS_BETWEEN_COLLECTIONS = 200_000  # by default, Python searches a block's rows for garbage time and again
 FORM_OF = {".csv": ".csv", ".tsv": ".csv", ".ndjson": ".jsonl"} | {
     same: same for same in (".json", ".jsonl", ".parquet", ".xlsx")
 }
@@ -65,6 +67,7 @@ class Labelling:
         if suffix in NOT_WRITTEN or (is_packed and suffix in AS_TEXT):
             raise KnockError(f"cannot write {output}; give --output a name ending in one of {', '.join(FORM_OF)}")
         streams.check_encoding(self.options.encoding or "utf-8")
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         example = self.answer([b""])[0]
         blocks = self._blocks(files, list(example))
         first = next(blocks)

@@ -5,7 +5,6 @@ import datetime
 import functools
 import itertools
 import json
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any
@@ -118,24 +117,25 @@ def json_records(file: IO[bytes], blocks: Iterator[Block], is_array: bool) -> No
 
 def _json_lines(block: Block, may_have_line_breaks: bool) -> Iterator[str]:
     is_json, names = block.table.form in (".json", ".jsonl"), block.added.keys()
-    columns = [list(map(_json_answer, values)) for values in block.added.values()]
-    usual_keys = [as_json(name) + ": " for name in names]
+    columns = [
+        [PROBABILITY(each) if type(each) is float else as_json(each) for each in values]
+        for values in block.added.values()
+    ]
+    usual = _json_pattern(names)
     for row, answers in zip(block.rows, zip(*columns, strict=True), strict=True):
         record = row.record if is_json else block.fields(row)
         written = row.original if is_json else None
-        if written is None or ("\n" in written and not may_have_line_breaks):
+        if written is None or (not may_have_line_breaks and "\n" in written):
             written = as_json(record if is_json else {key: _without_nan(value) for key, value in record.items()})
-        keys = usual_keys
-        if isinstance(record, list):
-            keys = [""] * len(names)
-        elif not names.isdisjoint(record):  # by a key that the first records did not have
-            keys = [as_json(name) + ": " for name in free_names(names, record)]
-        body = written[:-1].rstrip()
-        yield f"{body}{', ' if record else ''}{', '.join(map(operator.add, keys, answers))}{written[len(body) :]}"
+        if type(record) is list:
+            added = ", ".join(answers)
+        else:  # a later record may have a key that the first did not
+            added = (usual if names.isdisjoint(record) else _json_pattern(free_names(names, record))) % answers
+        yield f"{written[:-1].rstrip()}{', ' if record else ''}{added}{written[-1]}"
 
 
-def _json_answer(answer: Any) -> str:
-    return PROBABILITY(answer) if isinstance(answer, float) else as_json(answer)
+def _json_pattern(names: Iterable[str]) -> str:
+    return ", ".join(as_json(name).replace("%", "%%") + ": %s" for name in names)
 
 
 def _without_nan(value: Any) -> Any:

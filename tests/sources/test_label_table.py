@@ -75,7 +75,7 @@ CASES = {
     ),
     "array.json": (
         '[\n {"text": "good"\n },{"text": "x"}]\n',
-        f'[\n{{"text": "good", {GOOD}\n }},\n{{"text": "x", {BAD}}}\n]\n',
+        f'[\n{{"text": "good", {GOOD}}},\n{{"text": "x", {BAD}}}\n]\n',
     ),
     "texts.json": ('["good", "x"]', f'[\n{{"text": "good", {GOOD}}},\n{{"text": "x", {BAD}}}\n]\n'),
     "wrapped.json": ('{"data": [{"text": "good"}]}', f'[\n{{"text": "good", {GOOD}}}\n]\n'),

@@ -1,7 +1,9 @@
 """Folders, archives and several sources."""
 
 import gzip
+import io
 import shutil
+import zipfile
 from collections import Counter
 
 import pytest
@@ -140,6 +142,15 @@ def test_polarity_is_cp1252_and_loses_only_ascii_spaces(step):
     assert step.build(source) == step.build(shutil.make_archive(step.root / "packed", "gztar", source)) == expected
 
 
+def test_a_zip_whose_names_are_utf8_without_saying_so(step):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for path, text in DOCUMENTS.items():
+            archive.writestr(path.replace("positive", "XXXXXX"), text)
+    packed = content.getvalue().replace(b"XXXXXX", "好评".encode())
+    assert step.read("a.zip", packed) == renamed("好评", "negative")
+
+
 def test_a_cut_or_oversized_archive_is_refused(step, monkeypatch):
     shutil.make_archive(step.root / "packed", "gztar", folder(step, DOCUMENTS))
     whole = step.root / "packed.tar.gz"
@@ -168,6 +179,8 @@ LATIN = ["--encoding", "latin-1"]
         ("trec", ["--coarse", *LATIN], 6, 5452, 500),
         ("banking77", [], 77, 10003, 3080),
         ("sst5", [], 5, 8544, 2210),
+        ("clinc150", [], 150, 15000, 4500),
+        ("tweeteval-emotion", [], 4, 3257, 1421),
         ("waimai", [], 2, 11987, 0),
         ("uci", [], 2, 3000, 0),
         ("uci/imdb_labelled.txt", [], 2, 1000, 0),
