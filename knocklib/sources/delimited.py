@@ -7,79 +7,79 @@ import json
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from knocklib.base.messages import KnockError, note
 from knocklib.formats.corpus import MAX_LINE_BYTES
 from knocklib.sources import cells, header
-from knocklib.sources.table import Options, Row, Table, check_width
+from knocklib.sources.table import MAX_COLUMNS, Options, Row, Table, check_width
 
 SEPARATOR_OF = {".csv": ",", ".tsv": "\t"}
 ALWAYS_QUOTED = (",", ";")  # texts are full of these, so a file that uses one must quote; with tabs many do not
+THOUSANDS = re.compile(r"\d,\d{3}\b")
 REGULAR = 0.8  # the share of rows of one width, above which that width is no accident
 
 
-@dataclass
 class Shape:
-    """The first lines, as one separator cuts them."""
+    """The first lines of a file, as one separator cuts them."""
 
-    separator: str
-    width: int
-    header: int | None  # its place among the rows
-    has_names: bool  # known ones, in the header
-    is_split: bool  # most rows hold the separator
-    regularity: float  # the share of rows of the commonest width, if what looks like punctuation is left aside
-    has_row_names: bool = False  # R's, for which the header has no cell
-    text_is_first: bool = False  # of two columns
-    labels: dict[int, set[str]] = field(default_factory=dict)  # of each column that looks like labels
+    def __init__(self, name: str, head: list[str], separator: str, options: Options, is_one_column: bool = False):
+        rows = _sample_cells(name, head, separator)
+        if is_one_column:
+            rows = [[separator.join(row)] for row in rows]
+        self.separator, self.header = separator, header.place_of(rows, options)
+        self.names = [] if self.header is None else rows[self.header]
+        filled = [row for row in rows[self.header :] if row]
+        self.body = [row for row in filled if len(row) > 1 and row != self.names]
+        self.is_split = sum(len(row) > 1 for row in filled) > len(filled) / 2
+        self.has_known_names = self.is_split and header.by_names([self.names], options).expected_names > 0
 
-    def is_sure(self) -> bool:
-        return self.is_split and (self.has_names or self.regularity > REGULAR)
+        # The same again without what looks like punctuation: a space follows it, or it marks thousands.
+        bare = head if separator.isspace() else [line.replace(separator + " ", " ") for line in head]
+        widths = [len(row) for row in _sample_cells(name, bare, separator)[self.header :] if row]
+        self.bare_width, share = _commonest(widths)
+        marks_cells = self.bare_width > 1 and any(separator in THOUSANDS.sub("", line) for line in bare)
+        self.is_regular = self.is_split and marks_cells and share > REGULAR
 
-    def rank(self) -> tuple[bool, bool, bool, bool, float]:
-        return self.is_split, self.has_names, self.is_sure(), bool(self.labels), self.regularity
+    @cached_property
+    def has_row_names(self) -> bool:
+        """R numbers the rows, but gives that column no cell in the header."""
+        numbers = {row[0] for row in self.body if len(row) == len(self.names) + 1 and row[0].isdecimal() and row[-1]}
+        return self.bare_width > len(self.names) > 0 and len(numbers) == len(self.body)
 
+    @cached_property
+    def width(self) -> int:
+        if self.names or not self.is_split:
+            return len(self.names) + self.has_row_names or 1
+        widths = list(map(len, self.body))
+        width, share = _commonest(widths)
+        is_typed = self.bare_width == 2 or (2 in widths and share <= REGULAR)  # a label, and a text with no quotes
+        return 2 if is_typed else width
 
-def shape_of(name: str, head: list[str], separator: str, options: Options) -> Shape:
-    rows = _sample_cells(name, head, separator)
-    place = header.place_of(rows, options)
-    names = [] if place is None else rows[place]
-    filled = [row for row in rows[place or 0 :] if row]
-    body = [row for row in filled if len(row) > 1 and row != names]
-    widths = Counter(map(len, body))
-    # In prose a space follows a comma, and thousands follow one too; in a table the next cell does.
-    prose = [line if separator in "\t " else line.replace(separator + " ", " ") for line in head]
-    tight = Counter(len(row) for row in _sample_cells(name, prose, separator)[place or 0 :] if row)
-    tight_width, count = tight.most_common(1)[0] if tight else (1, 0)
-    only_in_numbers = separator == "," and not any("," in re.sub(r"\d,\d{3}\b", "", line) for line in prose)
-    width, usual = widths.most_common(1)[0] if body else (1, 0)
-    if tight_width == 2 or (widths[2] and usual <= REGULAR * len(body)):
-        width = 2  # a label, and a text whose separators were not quoted
-    is_split = sum(len(row) > 1 for row in filled) > len(filled) / 2
-    has_names = header.by_names([names], options).expected_names > 0
-    regularity = 0 if tight_width == 1 or only_in_numbers else count / tight.total()
-    shape = Shape(separator, len(names) or (width if is_split else 1), place, has_names, is_split, regularity)
-    if names and set(widths) == {len(names) + 1} and all(row[0].isdecimal() and row[-1] for row in body):
-        is_numbered = len({row[0] for row in body}) == len(body) and tight[len(names) + 1] == len(body)
-        shape.has_row_names, shape.width = is_numbered, len(names) + is_numbered
-    if shape.width == 2:
-        body = [[row[0], row[-1]] for row in body]
-    columns = [list(map(str.strip, each)) for each in zip(*(r for r in body if len(r) == shape.width), strict=True)]
-    shape.labels = {at: set(column) - {""} for at, column in enumerate(columns) if cells.are_labels(column)}
-    if shape.width == 2:
-        is_text = [cells.is_named(each, cells.TEXT_NAMES) for each in names or ["", ""]]
-        variety = [len(set(filter(cells.has_words, column))) for column in columns] or [0, 0]
-        shape.text_is_first = (is_text[0], variety[0]) > (is_text[-1], variety[1])
-    return shape
+    @cached_property
+    def columns(self) -> list[list[str]]:
+        rows = [[row[0], row[-1]] for row in self.body] if self.width == 2 else self.body
+        return [[row[place].strip() for row in rows if len(row) == self.width] for place in range(self.width)]
 
+    @cached_property
+    def labels(self) -> dict[int, set[str]]:
+        """The values of each column that looks like labels."""
+        return {place: set(column) - {""} for place, column in enumerate(self.columns) if cells.are_labels(column)}
 
-def one_column(name: str, head: list[str], separator: str, options: Options) -> Shape:
-    rows = [[separator.join(row)] for row in _sample_cells(name, head, separator)]
-    return Shape(separator, 1, header.place_of(rows, options), False, False, 0)
+    @cached_property
+    def text_is_first(self) -> bool:
+        """Of two columns."""
+        is_named = [cells.is_named(name, cells.TEXT_NAMES) for name in self.names or [""]]
+        first, last = (len(set(filter(cells.has_words, column))) for column in self.columns)
+        return (is_named[0], first) > (is_named[-1], last)
+
+    def evidence(self) -> tuple[bool, ...]:
+        return self.has_known_names, self.is_regular, self.is_split and bool(self.labels), self.is_split
 
 
 def table(name: str, lines: Iterator[str], shape: Shape, preamble: str) -> Table:
+    check_width(name, shape.width)
     rows = _records(name, lines, shape.separator, shape.labels, 1 + len(preamble.strip("\ufeff").splitlines()))
     titles, top, names = header.take(rows, shape.header)
     if top and shape.has_row_names:
@@ -90,12 +90,17 @@ def table(name: str, lines: Iterator[str], shape: Shape, preamble: str) -> Table
     return Table(name, ".csv", description, names or [""] * shape.width, rows, top, titles, shape.separator, preamble)
 
 
+def _commonest(widths: list[int]) -> tuple[int, float]:
+    """With its share."""
+    width, count = Counter(widths or [1]).most_common(1)[0]
+    return width, count / max(len(widths), 1)
+
+
 def _sample_cells(name: str, head: list[str], separator: str) -> list[list[str]]:
     rows = []
     with contextlib.suppress(KnockError):  # the sample may end inside quotes; a real fault is met again
         for row in _records(name, iter(head), separator, {}, 1):
-            rows.append(row.record or [])
-    check_width(name, min(map(len, filter(None, rows)), default=0))
+            rows.append((row.record or [])[: MAX_COLUMNS + 1])
     return rows
 
 

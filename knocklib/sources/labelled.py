@@ -21,7 +21,8 @@ Example = tuple[str, int, Written | None, str]  # file, line, label (None if its
 POLARITY_FILES = ("rt-polarity.pos", "rt-polarity.neg")
 POLARITY_ENCODING = "cp1252"
 IMDB_FILE = re.compile(r"aclImdb.*[/\\]|\b(train|test)[/\\](pos|neg)[/\\]\d+_\d+\.txt$")
-SHARD = re.compile(r"\d+-of-\d+|(part|shard|chunk)[-_.]?\d|(?<!\d)0\d\d+\.(?!\w+\.txt)", re.IGNORECASE)
+SHARD = re.compile(r"\d-of-\d|(part|shard|chunk)[-_.]?\d|(?<!\d)0\d\d+\.(csv|tsv|json|parquet)", re.IGNORECASE)
+SIGNS = {"+1", "-1", "0", "1"}
 MOST_DESCRIBED, MOST_INSPECTED = 5, 100  # files
 PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 
@@ -122,29 +123,34 @@ def _have_labels(files: list[File], options: Options) -> bool:
     """Whether files hold labels of their own. If not, each is a class, and words that recur in it are no labels."""
     if options.label_columns or any(file.size() is None or SHARD.search(file.parts[-1]) for file in files):
         return True
-    found = []
+    found = []  # the labels that each file would have
     for file in files[:MOST_INSPECTED]:
         with silenced(), _opened(file, options, seeks_labels=True) as table:
-            is_named = table.form != ".txt" and any(
-                cells.is_named(each.name, cells.LABEL_NAMES) for each in table.columns
-            )
-            if is_named or any(lines.MARK in cell for column in table.columns for cell in column.sample[:1]):
+            if _declares_labels(table):
                 return True
             if table.sample:
                 found.append(_sampled_labels(table, options))
-    are_signs = [bool(each) and each <= {"+1", "-1", "0", "1"} for each in found]
+    if all(each and each <= SIGNS for each in found):
+        return True
     if layout.are_sentiments(layout.class_names(files)):
-        return all(are_signs)
-    are_usual = [
-        len(each) > 1 and all(labels.is_usual(label) or cells.is_number(label) for label in each) for each in found
-    ]
-    return all(are_signs) or any(are_usual) or len(set.intersection(*found)) > 1
+        return False
+    are_usual = (
+        all(labels.is_usual(label) or cells.is_number(label) for label in each) for each in found if len(each) > 1
+    )
+    return any(are_usual) or len(set.intersection(*found)) > 1
+
+
+def _declares_labels(table: Table) -> bool:
+    if table.form != ".txt" and any(cells.is_named(column.name, cells.LABEL_NAMES) for column in table.columns):
+        return True
+    return any(cells.mostly(lambda cell: lines.MARK in cell, column.sample) for column in table.columns)
 
 
 def _sampled_labels(table: Table, options: Options) -> set[str]:
     with contextlib.suppress(KnockError):
         sample = _text_and_labels(table, options)[1][0].sample
-        return set(filter(None, sample)) if cells.are_labels(sample) else set()
+        if cells.are_labels(sample) and (table.form != ".txt" or lines.recur(sample)):
+            return set(sample) - {""}
     return set()
 
 

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from knocklib.base.messages import KnockError
@@ -17,7 +17,7 @@ MARKED_LABEL = re.compile(rf"(?<!\S){MARK}(\S*)[ \t]?")
 LEADING_LABEL = re.compile(corpus.LABEL.pattern.decode())  # on text, a no-break space ends a label too
 LISTED = re.compile(r'\[("(?:[^"\\]|\\.)*",? ?)*\] +[^\s,\]]')
 LIKE_A_LABEL = re.compile(r'".*"|[^<@,;|][^,;|]*')  # no tag, no mention, and no row of a table
-# First words of texts recur too, but these give them away, or else the long tail of words that come once.
+# The first words of texts recur too, but in English these give them away.
 SENTENCE_STARTS = labels.SENTENCE_STARTS | {"i", "it", "my", "how", "rt"}
 MOST_SENTENCE_STARTS, MOST_SINGLES = 0.05, 0.1  # as shares of the lines
 
@@ -36,16 +36,21 @@ def are_listed(head: list[str]) -> bool:
     return cells.mostly(LISTED.match, [line.strip() for line in head])
 
 
-def are_labelled(head: list[str]) -> bool:
-    """Whether the first words look like labels. The whole file must still bear that out."""
+def first_words(head: list[str]) -> list[str]:
+    """Each line's first word, unless they cannot be labels."""
     starts = [match for line in head if (match := LEADING_LABEL.match(line)) and line[match.end() :].strip()]
     words = [match[1] for match in starts if not match[0].endswith("\t") and LIKE_A_LABEL.fullmatch(match[1])]
-    if len(words) <= len(starts) / 2 or cells.mostly(cells.DATE.fullmatch, words):
-        return False
-    counts = Counter(word.casefold() for word in words)
-    plain_words = Counter({word: count for word, count in counts.items() if word.isalpha()})  # codes may be many
-    sentences = sum(counts[word] for word in SENTENCE_STARTS)
-    return sentences <= max(1, MOST_SENTENCE_STARTS * len(words)) and _recur(plain_words, len(words))
+    sentences = sum(word.casefold() in SENTENCE_STARTS for word in words)
+    are_sentences = sentences > max(1, MOST_SENTENCE_STARTS * len(words))
+    return [] if are_sentences or len(words) <= len(starts) / 2 or cells.mostly(cells.DATE.fullmatch, words) else words
+
+
+def recur(words: Iterable[str] | Counter[str]) -> bool:
+    """Whether few of the words come only once. The first words of texts have a long tail of those."""
+    counts = Counter(words)
+    singles = sum(count == 1 and not labels.is_usual(word) for word, count in counts.items())
+    tolerated = min(2, counts.total() // 4)  # a slip or a rare class, even in a small file
+    return singles <= max(tolerated, min(MOST_SINGLES * counts.total(), max(labels.FEW_CLASSES, len(counts) / 2)))
 
 
 def plain(name: str, lines: Iterator[str], options: Options) -> Table:
@@ -115,10 +120,5 @@ def _checked(name: str, rows: Iterator[Row]) -> Iterator[Row]:
         if row.record:
             counts[row.record[0]] += 1
         yield row
-    if not _recur(counts, counts.total()):
+    if not recur(counts):
         raise KnockError(no_labels(name))
-
-
-def _recur(counts: Counter[str], lines: int) -> bool:
-    singles = [word for word, count in counts.items() if count == 1 and not labels.is_usual(word)]
-    return len(singles) <= max(min(2, lines // 4), MOST_SINGLES * lines)

@@ -4,19 +4,19 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
-from pathlib import PurePath
 from typing import IO
 
 from knocklib.base.messages import KnockError
 from knocklib.base.spreadsheets import USUAL_SEPARATORS
 from knocklib.sources import delimited, json_rows, lines, parquet, streams, workbook
+from knocklib.sources.delimited import Shape
 from knocklib.sources.streams import SAVE_AS_CSV
 from knocklib.sources.table import FEWEST_SAMPLE_ROWS, Options, Row, Table, sampled
 
 TABLE_SUFFIXES = (*delimited.SEPARATOR_OF, *json_rows.SUFFIXES, *workbook.SUFFIXES, ".parquet", ".arrow")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "space": " "}
 EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
-R_HEADER = re.compile(r'"[^"]+"( "[^"]+")+\s*')  # write.table parts its cells with spaces
+R_HEADER = re.compile(r'"[\w.]+"( "[\w.]+")+\s*')  # write.table parts its cells with spaces
 PARQUET, ARROW, ZIP = b"PAR1\x15", b"\xff\xff\xff\xff", b"PK\x03\x04"
 OTHER_KINDS = {  # how a file starts: what it is, and the way forward
     rb"\xd0\xcf\x11\xe0": f"an old or locked Excel workbook, or another Office file; {SAVE_AS_CSV}",
@@ -42,9 +42,9 @@ def open_table(name: str, file: IO[bytes], options: Options, *, seeks_labels: bo
     if start.startswith((PARQUET, ZIP)):
         if not file.seekable() or file.seek(0) or file.read(len(start)) != start:
             raise KnockError(f"{name}: Parquet and workbooks cannot be piped or compressed; give the file itself")
-        return (
-            workbook.table(name, file, options) if start.startswith(ZIP) else parquet.table(name, file, is_arrow=False)
-        )
+        if start.startswith(ZIP):
+            return workbook.table(name, file, options)
+        return parquet.table(name, file, is_arrow=False)
     for mark, kind in OTHER_KINDS.items():
         if re.match(mark, start.removeprefix(b"\xef\xbb\xbf"), re.IGNORECASE):
             raise KnockError(f"{name} is {kind}")
@@ -85,35 +85,34 @@ def _text_table(
     name: str, head: list[str], every_line: Iterator[str], preamble: str, options: Options, seeks_labels: bool
 ) -> Table:
     separator = separator_named(options.separator, "--separator")
-    if R_HEADER.fullmatch(head[0]) and head[0].count('"') > 3 and all(line.startswith('"') for line in head):
+    if hint := EXCEL_HINT.fullmatch(head[0]):
+        separator, preamble, head = separator or separator_named(hint[1], "sep="), preamble + next(every_line), head[1:]
+    elif R_HEADER.fullmatch(head[0]):
         separator = separator or " "
     elif separator == " ":
         return lines.labelled(name, every_line, options, is_sure=True)
-    if hint := EXCEL_HINT.fullmatch(head[0]):
-        separator, preamble, head = separator or separator_named(hint[1], "sep="), preamble + next(every_line), head[1:]
     if separator:
-        return delimited.table(name, every_line, delimited.shape_of(name, head, separator, options), preamble)
+        return delimited.table(name, every_line, Shape(name, head, separator, options), preamble)
 
     by_suffix = delimited.SEPARATOR_OF.get(streams.suffix_of(name))
-    candidates = [each for each in USUAL_SEPARATORS if each == (by_suffix or ",") or any(each in line for line in head)]
-    shapes = {each: delimited.shape_of(name, head, each, options) for each in candidates}
-    shape = max(shapes.values(), key=delimited.Shape.rank)
-    is_headed = shape.is_split and shape.has_names
-    if seeks_labels and not is_headed and not (by_suffix == "," and shape.is_sure()):
-        if lines.are_fasttext(head):
-            return lines.fasttext(name, every_line, options)
-        if lines.are_signed(head) or lines.are_listed(head):
-            return lines.labelled(name, every_line, options, is_sure=True)
-    is_labelled = seeks_labels and not is_headed and lines.are_labelled(head)
-    is_asked_for = shape.is_split and (options.label_columns or (options.header and options.text_columns))
-    if is_asked_for or (shape.is_sure() and (shape.labels or not is_labelled)):
+    others = [each for each in USUAL_SEPARATORS if each != by_suffix and any(each in line for line in head)]
+    shape = max((Shape(name, head, each, options) for each in [by_suffix or "\t", *others]), key=Shape.evidence)
+    may_be_lines = seeks_labels and not shape.has_known_names and not (by_suffix == "," and shape.is_regular)
+    # The first that holds decides, from the strongest evidence to the weakest.
+    if may_be_lines and lines.are_fasttext(head):
+        return lines.fasttext(name, every_line, options)
+    if may_be_lines and (lines.are_signed(head) or lines.are_listed(head)):
+        return lines.labelled(name, every_line, options, is_sure=True)
+    first_words = lines.first_words(head) if may_be_lines else []
+    is_declared = options.label_columns or options.text_columns[1:] or (by_suffix and shape.header is not None)
+    if shape.has_known_names or (shape.is_regular and shape.labels):
         return delimited.table(name, every_line, shape, preamble)
-    has_label_column = seeks_labels and shape.is_split and shape.labels
-    is_our_own = seeks_labels and PurePath(name).name == "sentiment.txt" and not has_label_column
-    if is_labelled or is_our_own:
-        return lines.labelled(name, every_line, options, is_sure=is_our_own)
-    if has_label_column or (shape.is_split and by_suffix and shape.header is not None):
+    if first_words and lines.recur(first_words):
+        return lines.labelled(name, every_line, options, is_sure=False)
+    if shape.is_regular or (shape.is_split and (is_declared or (seeks_labels and shape.labels))):
         return delimited.table(name, every_line, shape, preamble)
-    if by_suffix:  # one column, whose cells may be quoted
-        return delimited.table(name, every_line, delimited.one_column(name, head, by_suffix, options), preamble)
+    if first_words:  # there may be too many classes for the first lines to show
+        return lines.labelled(name, every_line, options, is_sure=False)
+    if by_suffix:  # its cells may be quoted
+        return delimited.table(name, every_line, Shape(name, head, by_suffix, options, is_one_column=True), preamble)
     return lines.plain(name, every_line, options)

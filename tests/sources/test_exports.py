@@ -1,5 +1,6 @@
 """Files in the shapes that other programs write: R, pandas, MySQL, Kaggle, Hugging Face and annotation tools."""
 
+import itertools
 import json
 
 import pytest
@@ -176,6 +177,12 @@ def test_parallel_files_must_match(step):
     marks = [(n, label) for n, (label, _) in enumerate(ROWS)]
     assert step.build(texts, step.file("a_labels.csv", as_table([("id", "label"), *marks]))) == sorted(ROWS)
     assert "line 2" in step.refusal(texts, step.file("a_labels.csv", as_table([("id", "label"), *marks[::-1]])))
+
+
+def test_label_text_lines_of_more_classes_than_the_first_lines_show(step):
+    names = ["".join(letters) for letters in itertools.product("bcdfghjklm", repeat=3)]
+    rows = [(name, f"part number {n}") for n in range(3) for name in names]
+    assert step.read("a.txt", as_lines("{label} {text}", rows)) == sorted(rows)
 
 
 def test_shards_are_never_taken_for_classes(step):
