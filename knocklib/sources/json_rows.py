@@ -64,7 +64,7 @@ def _lines(name: str, pieces: Iterator[str]) -> Iterator[Row]:
 
 def _records(name: str, pieces: Iterator[str], is_array: bool, number: int) -> Iterator[Row]:
     text, position = "", 0  # text[position] is on line `number`
-    is_open = False
+    is_open, read = False, 0  # characters read since the last record
     while True:
         start = GAP.match(text, position).end()  # type: ignore[union-attr]
         number, position = number + text.count("\n", position, start), start
@@ -78,13 +78,15 @@ def _records(name: str, pieces: Iterator[str], is_array: bool, number: int) -> I
         except ValueError as error:
             # The record may just be incomplete. Doubling what is held keeps a long one from being parsed often.
             held = len(text) - start
-            if held <= MAX_LINE_BYTES and (more := _at_least(pieces, max(BLOCK, held))):
-                text, position = text[start:] + more, 0
+            if max(held, read - BLOCK) > MAX_LINE_BYTES:
+                raise _too_long(name, number) from None
+            if more := _at_least(pieces, max(BLOCK, held)):
+                text, position, read = text[start:] + more, 0, read + len(more)
                 continue
             if not held and not is_open:
                 return
             raise _invalid(name, number, text[start:], getattr(error, "pos", start) - start, error) from None
-        written = text[start:position]
+        written, read = text[start:position], 0
         if _is_too_deep(value, written):
             raise _too_deep(name, number)
         if isinstance(value, dict | list):
@@ -106,8 +108,7 @@ def _invalid(name: str, number: int, record: str, place: int, error: ValueError)
     if record[1:2] in ("\r", "\n"):  # else the record is a line, and the parser may only notice on the next
         number += record.count("\n", 0, place)
     cause = getattr(error, "msg", "a number is too long").removesuffix(" at").lower() if record else "it is cut short"
-    limit = f", or a record is longer than {MAX_LINE_BYTES:,} characters" if len(record) > MAX_LINE_BYTES else ""
-    return KnockError(f"{name}, line {number}: not valid JSON ({cause}){limit}; mend it")
+    return KnockError(f"{name}, line {number}: not valid JSON ({cause}); mend it")
 
 
 def _is_too_deep(value: Any, written: str) -> bool:
@@ -118,6 +119,13 @@ def _is_too_deep(value: Any, written: str) -> bool:
         inner = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
         level = list(itertools.chain.from_iterable(inner))
     return any(isinstance(each, dict | list) for each in level)
+
+
+def _too_long(name: str, number: int) -> KnockError:
+    return KnockError(
+        f"{name}, line {number}: not valid JSON, or one value is longer than {MAX_LINE_BYTES:,} characters; "
+        "mend it, or export a whole table as JSON Lines"
+    )
 
 
 def _too_deep(name: str, number: int) -> KnockError:

@@ -123,9 +123,10 @@ def catching_damage(name: str) -> Iterator[None]:
         raise KnockError(f"{name} is damaged or cut short ({cause}); get a whole copy") from None
 
 
-def check_expansion(name: str, packed: int, unpacked: int) -> None:
-    if unpacked > max(HARMLESS_BYTES, MAX_EXPANSION * packed):
-        raise KnockError(f"{name} unpacks to over {MAX_EXPANSION} times its size; if that is meant, give it unpacked")
+def check_expansion(name: str, packed: int, unpacked: int, cost: int = 1) -> None:
+    """`cost` is the memory that reading takes for each unpacked byte."""
+    if cost * unpacked > HARMLESS_BYTES and unpacked > MAX_EXPANSION * packed:
+        raise KnockError(f"{name} unpacks to over {MAX_EXPANSION} times its size; unpack it yourself, or {SAVE_AS_CSV}")
 
 
 def check_encoding(encoding: str) -> None:

@@ -14,6 +14,7 @@ from knocklib.sources.cells import as_text
 from knocklib.sources.table import Options, Row, Table, check_width, sampled
 
 SUFFIXES = (".xlsx", ".xlsm")
+XML_COST, CELL_BYTES = 10, 8  # in memory: for each byte of XML that is parsed, and for even an empty cell
 MAX_ROWS = 1_048_576  # Excel's own
 
 
@@ -22,7 +23,7 @@ def table(name: str, file: IO[bytes], options: Options) -> Table:
         parts = zipfile.ZipFile(file).infolist()
         if not any(part.filename.startswith("xl/") and part.filename.endswith("workbook.xml") for part in parts):
             raise KnockError(f"{name} is a zip file, but no .xlsx workbook; {streams.SAVE_AS_CSV}, or unpack it")
-        streams.check_expansion(name, file.seek(0, 2), sum(part.file_size for part in parts))
+        streams.check_expansion(name, file.seek(0, 2), sum(part.file_size for part in parts), XML_COST)
         sheet = _chosen(name, _opened(name, file, data_only=True).worksheets, options)
     sample, rows = sampled(_rows(name, sheet, lambda: _opened(name, file, data_only=False)[sheet.title]))
     titles, top, names = header.take(rows, header.place_of(_as_texts(sample), options))
@@ -94,4 +95,4 @@ def _rows(name: str, sheet: Any, with_formulas: Callable[[], Any] | None = None)
                 values.pop()
             check_width(name, len(values))
             values = [unescape(value) if isinstance(value, str) else value for value in values]
-            yield Row(number, values or None, sum(len(as_text(value)) + 1 for value in values))
+            yield Row(number, values or None, CELL_BYTES * len(cells) + sum(len(as_text(value)) for value in values))
