@@ -60,7 +60,8 @@ def is_named(name: str, known: frozenset[str]) -> bool:
 
 def is_known_name(cell: str) -> bool:
     """Of a cell that may as well be a text: `my last message` is not a name."""
-    is_short = len(cell) < LONGEST_NAME and (len(cell.partition("(")[0].split()) <= 2 or cell.istitle())
+    most_words = 3 if cell[:1].isupper() else 2
+    is_short = len(cell) < LONGEST_NAME and len(cell.partition("(")[0].split()) <= most_words
     return is_short and is_named(cell, KNOWN_NAMES)
 
 

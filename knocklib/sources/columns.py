@@ -36,6 +36,7 @@ def text_columns(table: Table, asked_for: Sequence[str], taken: Sequence[Column]
         lambda column: plain_name(column.name) in TEXT_NAMES,
         lambda column: is_named(column.name, TEXT_NAMES),
         _is_prose,
+        lambda column: any(map(cells.is_prose, column.sample)) and not _holds_labels(column),  # short phrases
         lambda column: _is_narrow(table) and any(column.sample) and (taken or not _holds_labels(column)),
     )
     if len(found := _narrowed(found, _is_prose)) != 1:

@@ -65,7 +65,7 @@ def _vote(cell: str, column: list[str], options: Options) -> int:
         return 2
     if cells.are_labels(column):
         counts = Counter(map(str.casefold, filter(None, column)))
-        if cell.casefold() in counts or labels.is_usual(cell):
+        if cell.casefold() in counts or cell.casefold() in labels.SENTIMENT_WORDS:
             return -1
         if cells.is_known_name(cell) and cells.is_named(cell, cells.LABEL_NAMES):
             return 2

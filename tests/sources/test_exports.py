@@ -64,6 +64,8 @@ EXPORTS = {
     "named-like-a-class.csv": as_table(
         [["comments", "seen", "positive"], *([t, n, y] for n, (y, t) in enumerate(ROWS))]
     ),
+    "complaints.csv": as_table([("Product", "Consumer complaint narrative"), *ROWS]),
+    "x-and-y.csv": as_table([("x", "y"), *TEXT_FIRST]),
     "chinese-header.csv": as_table([("评论内容", "情感"), *TEXT_FIRST]),
 }
 
@@ -71,6 +73,11 @@ EXPORTS = {
 @pytest.mark.parametrize("name", EXPORTS)
 def test_an_export_needs_no_flags(step, name):
     assert step.read(name, EXPORTS[name]) == sorted(ROWS)
+
+
+def test_short_phrases_are_the_text_where_nothing_is_longer(step):
+    rows = [("pos", "superb"), ("neg", "awful"), ("pos", "well worth it"), ("neg", "too slow")]
+    assert step.read("a.csv", as_table((n, f"u{n}", *row) for n, row in enumerate(rows))) == sorted(rows)
 
 
 def test_a_text_without_spaces_is_prose(step):
