@@ -215,11 +215,8 @@ def read_halves(params: Params, relabelling: Relabelling) -> list[Half]:
     options = Options(params.encoding, params.separator, params.header, params.sheet, *columns)
     own_train, *own_tests = find_groups(params.sources, options, params).values()
     is_test_file = params.out is not None and layout.is_test_name(params.out.name)
-    if (
-        len(params.sources) > 1
-        and not is_test_file
-        and any(layout.is_test_name(Path(name).name) for name in params.sources)
-    ):
+    has_test_file = any(layout.is_test_name(Path(source).name) for source in params.sources)
+    if len(params.sources) > 1 and has_test_file and not is_test_file:
         note("all the sources are joined for training; give a test file with --test")
     train = halves.read(own_train, options, relabelling)
 

@@ -21,7 +21,9 @@ class NoLabels(KnockError):
     """A table in which no column can be the labels. In a test half, that is no fault."""
 
 
-def text_columns(table: Table, asked_for: Sequence[str], taken: Sequence[Column] = ()) -> list[Column]:
+def text_columns(
+    table: Table, asked_for: Sequence[str], taken: Sequence[Column] = (), flags: str = "--text-column"
+) -> list[Column]:
     if asked_for:
         return [_given(table, name, "--text-column") for name in asked_for]
     free = [column for column in table.columns if column not in taken]
@@ -40,7 +42,6 @@ def text_columns(table: Table, asked_for: Sequence[str], taken: Sequence[Column]
         lambda column: _is_narrow(table) and any(column.sample) and (taken or not _holds_labels(column)),
     )
     if len(found := _narrowed(found, _is_prose)) != 1:
-        flags = "--text-column" if taken else "--text-column and, in step 70, --label-column"
         raise KnockError(_unclear(table, "text", flags, found))
     return found
 
@@ -65,7 +66,8 @@ def label_columns(table: Table, asked_for: Sequence[str], taken: Sequence[Column
 def text_and_labels(table: Table, options: Options) -> tuple[list[Column], list[Column]]:
     """A column that is sure to hold labels is no candidate for the text, and then the other way round."""
     sure = [_given(table, name, "--label-column") for name in options.label_columns] or _named_labels(table, ())
-    texts = text_columns(table, options.text_columns, sure)
+    flags = "--text-column" if sure else "--text-column and --label-column"
+    texts = text_columns(table, options.text_columns, sure, flags)
     return texts, label_columns(table, options.label_columns, texts)
 
 

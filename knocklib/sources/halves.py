@@ -4,7 +4,7 @@ import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from knocklib.base.messages import KnockError, note, progress
@@ -86,6 +86,7 @@ class Half:
     size: int = 0  # in memory
     has_lists: bool = False  # whether a text may have several labels, or none
     first_line: dict[str, str] = field(default_factory=dict)  # of each label
+    written: set[str] = field(default_factory=set)  # its labels before --map and the like
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     first_skipped: dict[str, str] = field(default_factory=dict)
 
@@ -130,7 +131,7 @@ def read(groups: list[Group], options: Options, relabelling: Relabelling, has_li
 
 
 def read_test(groups: list[Group], options: Options, relabelling: Relabelling, train: Half) -> Half:
-    test = read(groups, options, relabelling, train.has_lists)
+    test = read(groups, replace(options, known_labels=frozenset(train.written)), relabelling, train.has_lists)
     known, counts = set(map(labels.class_of, train.first_line)), test.counts()
     unseen = {label: count for label, count in counts.items() if labels.class_of(label) not in known}
     if unseen and len(unseen) == len(counts):
@@ -172,7 +173,9 @@ def _read_group(group: Group, half: Half, options: Options, relabelling: Relabel
 
 
 def _note_labels(half: Half, written: Written, found: LabelSet | str, where: str) -> None:
-    half.has_lists |= not isinstance(written, str) and len(written) != 1
+    row_labels = [written] if isinstance(written, str) else written
+    half.written.update(row_labels)
+    half.has_lists |= len(row_labels) != 1
     if not found:
         half.first_skipped.setdefault("with no label left", where)
     for label in () if isinstance(found, str) else found:

@@ -64,7 +64,7 @@ def fasttext(name: str, lines: Iterator[str], options: Options) -> Table:
 def labelled(name: str, lines: Iterator[str], options: Options, is_sure: bool) -> Table:
     table = _table(name, "`LABEL text` lines", ["label", "text"], _led, lines, options)
     if not is_sure:
-        table.rows = _checked(name, table.rows)
+        table.rows = _checked(name, table.rows, options.known_labels)
     return table
 
 
@@ -114,8 +114,8 @@ def _led(line: str) -> list[Any] | None:
     return [label, line[match.end(1) + 1 :]]
 
 
-def _checked(name: str, rows: Iterator[Row]) -> Iterator[Row]:
-    counts: Counter[str] = Counter()
+def _checked(name: str, rows: Iterator[Row], known: frozenset[str]) -> Iterator[Row]:
+    counts = Counter(dict.fromkeys(known, 2))  # these are known to recur
     for row in rows:
         if row.record:
             counts[row.record[0]] += 1

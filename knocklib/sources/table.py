@@ -29,6 +29,7 @@ class Options:
     text_columns: tuple[str, ...] = ()
     label_columns: tuple[str, ...] = ()
     label_separator: str | None = None
+    known_labels: frozenset[str] = frozenset()  # as the training half wrote them, where this is the test half
 
 
 class Row(NamedTuple):

@@ -192,6 +192,13 @@ def test_label_text_lines_of_more_classes_than_the_first_lines_show(step):
     assert step.read("a.txt", as_lines("{label} {text}", rows)) == sorted(rows)
 
 
+def test_a_small_test_file_need_not_repeat_the_labels_of_training(step):
+    rows = [(name, "some words here") for name in ("billing", "post", "stock", "staff")]
+    train = step.file("a.csv", as_table([("label", "text"), *rows, *rows]))
+    step.build(train, "--test", step.file("b.txt", as_lines("{label} {text}", rows)))
+    assert step.held_out() == sorted(rows)
+
+
 def test_shards_are_never_taken_for_classes(step):
     shards = {f"part-{n}.csv": as_table([["text"], *([text] for _, text in ROWS)]) for n in range(2)}
     assert "no labels" in step.refusal(folder(step, shards))
