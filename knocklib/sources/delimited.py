@@ -37,8 +37,9 @@ class Shape:
 
         # The same again without what looks like punctuation: a space follows it, or it marks thousands.
         bare = head if separator.isspace() else [line.replace(separator + " ", " ") for line in head]
-        widths = [len(row) for row in _sample_cells(name, bare, separator)[self.header :] if row]
-        self.bare_width, share = _commonest(widths)
+        if self.is_split and bare != head:
+            rows = _sample_cells(name, bare, separator)
+        self.bare_width, share = _commonest([len(row) for row in rows[self.header :] if row])
         marks_cells = self.bare_width > 1 and any(separator in THOUSANDS.sub("", line) for line in bare)
         self.is_regular = self.is_split and marks_cells and share > REGULAR
 

@@ -1,6 +1,7 @@
 """From a row to its label, or its several: a list, fastText's marks, a cell with a separator, or columns of 0 and 1."""
 
 import contextlib
+import functools
 import json
 import re
 from collections.abc import Callable
@@ -43,8 +44,7 @@ def label_getter(table: Table, marks: list[Column], options: Options) -> Callabl
             return lines.MARKED_LABEL.findall(cell)
         return [_unmarked(cell)] if separator and cell.strip() not in cells.MISSING_WORDS else None
 
-    def label_of(row: Row) -> Written:
-        value = column.value_in(row.record)
+    def written(value: Any) -> Written:
         if (found := labels_in(value)) is None:
             cell = _unmarked(as_text(value))
             return name_of.get(cell, cell)
@@ -53,6 +53,12 @@ def label_getter(table: Table, marks: list[Column], options: Options) -> Callabl
         if separator:
             found = [part for label in found for part in label.split(separator) if part.strip()]
         return tuple([name_of.get(label, label) for label in found])
+
+    remembered = functools.cache(written)  # labels recur
+
+    def label_of(row: Row) -> Written:
+        value = column.value_in(row.record)
+        return remembered(value) if isinstance(value, str) else written(value)
 
     return label_of
 

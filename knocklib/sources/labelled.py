@@ -33,7 +33,7 @@ def is_movie_corpus(group: Group) -> bool:
 
 def examples_in(group: Group, options: Options) -> Iterator[Example]:
     files, label = group.files, group.folder_label
-    if label is not None and not all(map(_has_table_name, files)):
+    if label is not None and not all(opening.has_table_name(file.name) for file in files):
         for file in files:
             with file.open() as stream:
                 text = streams.whole_text(file.name, stream, options.encoding or "utf-8")
@@ -94,7 +94,7 @@ def _opened(file: File, options: Options, *, seeks_labels: bool) -> Iterator[Tab
     """Where no labels are sought, a file is plain lines unless its name or the user says that it is a table."""
     encoding = options.encoding or (POLARITY_ENCODING if _is_polarity(file) else None)
     options = replace(options, encoding=encoding, sheet=file.sheet or options.sheet)
-    is_table = seeks_labels or _has_table_name(file) or options.text_columns or options.separator
+    is_table = seeks_labels or opening.has_table_name(file.name) or options.text_columns or options.separator
     with file.open() as stream:
         yield opening.open_table(file.name, stream, options, seeks_labels=seeks_labels, only_lines=not is_table)
 
@@ -123,6 +123,8 @@ def _have_labels(files: list[File], options: Options) -> bool:
     """Whether files hold labels of their own. If not, each is a class, and words that recur in it are no labels."""
     if options.label_columns or any(file.size() is None or SHARD.search(file.parts[-1]) for file in files):
         return True
+    if all(map(_is_polarity, files)):
+        return False
     found = []  # the labels that each file would have
     for file in files[:MOST_INSPECTED]:
         with silenced(), _opened(file, options, seeks_labels=True) as table:
@@ -152,10 +154,6 @@ def _sampled_labels(table: Table, options: Options) -> set[str]:
         if cells.are_labels(sample) and (table.form != ".txt" or lines.recur(sample)):
             return set(sample) - {""}
     return set()
-
-
-def _has_table_name(file: File) -> bool:
-    return streams.suffix_of(file.name) in opening.TABLE_SUFFIXES
 
 
 def _is_polarity(file: File) -> bool:

@@ -155,10 +155,10 @@ def files_in(sources: Sequence[Path]) -> list[File]:
     """Of a folder that holds tables, only those."""
     found = []
     for files in map(trees.files_in, sources):
-        others = [file for file in files if streams.suffix_of(file.name) not in opening.TABLE_SUFFIXES]
-        others = others if len(others) < len(files) else []
-        layout.say_left_out([file.name for file in others])
-        found += [file for file in files if file not in others]
+        tables = [file for file in files if opening.has_table_name(file.name)]
+        if tables:
+            layout.say_left_out([file.name for file in files if not opening.has_table_name(file.name)])
+        found += tables or files
     return found
 
 

@@ -75,6 +75,10 @@ def _head(pieces: Iterator[str]) -> list[str]:
     return head
 
 
+def has_table_name(name: str) -> bool:
+    return streams.suffix_of(name) in TABLE_SUFFIXES
+
+
 def separator_named(spelled: str | None, flag: str) -> str | None:
     if spelled is not None and (not spelled or set(spelled) & set('"\r\n')):
         raise KnockError(f"{flag} cannot be {json.dumps(spelled)}; give a character, `tab` or `space`")
