@@ -154,6 +154,8 @@ def from_header(header: dict[str, Any], theta: np.ndarray, chosen: Features, tex
     fewest = 1 if header["task"] == Task.SEVERAL_LABELS else 2
     if len(set(labels)) != len(labels) or len(labels) < fewest or not (mean_length is None or 0 < mean_length < 1e100):
         raise ValueError("not a model's header")
+    if header["task"] == Task.SEVERAL_LABELS and len(header["thresholds"]) != len(labels):
+        raise ValueError("not a threshold for each label")
     return Model(
         theta=theta,
         task=Task(header["task"]),
