@@ -52,7 +52,18 @@ def test_the_vectors_model_is_scikit_learns(classes, tmp_path):
     assert np.abs(found - expected).mean() < 0.05 * np.abs(expected).mean()
 
 
-@pytest.mark.parametrize("classes", CLASSES)
+def test_whitening_inverts_the_spread_within_classes():
+    chance = np.random.default_rng(0)
+    classes = np.arange(300) % 7
+    centred = chance.normal(size=(300, 6)) @ chance.normal(size=(6, 6)) + chance.normal(size=(7, 6))[classes]
+    centred -= centred.mean(axis=0)
+    within = np.vstack([centred[classes == c] - centred[classes == c].mean(axis=0) for c in range(7)])
+    covariance = np.cov(within.T, bias=True) / centred.var(axis=0).sum() + np.eye(6) / 6
+    mixing = encoded.whitening(centred.astype(np.float32), classes)
+    np.testing.assert_allclose(mixing @ mixing.T, np.linalg.inv(covariance), atol=1e-4)
+
+
+@pytest.mark.parametrize("classes", [*CLASSES, [f"topic{k}" for k in range(encoded.WHITENED_FROM_CLASSES)]])
 def test_a_few_rows_teach_words_that_were_never_seen(classes, tmp_path):
     rows = made_up.reviews(10 * len(classes), classes)
     new = [(label, f"c{k}xnew") for k, label in enumerate(classes)]
