@@ -66,8 +66,10 @@ BY_SIZE = {
     100: (4, f"{WORD_FAMILIES},skip"),
     math.inf: (3, WORD_FAMILIES),
 }
+# The texts that must hold a feature, likewise. With 1, a model would give its texts away. In a large corpus, the rarest
+# features are most of the model and add nothing to its accuracy.
+MIN_COUNT_BY_SIZE = {16: 2, 100: 5, math.inf: 8}
 RARE_WORDS_UP_TO_MEGABYTES = 3  # in a larger corpus, a word that one text holds adds nothing
-TWO_TEXTS_UP_TO_MEGABYTES = 16  # in a larger one a feature needs three. One would give a text away
 WEIGHT_BUDGET = 40_000_000  # features x classes: 320 MB of theta. Words come first: they tell small classes apart
 
 
@@ -133,7 +135,7 @@ def settings_for(texts: Sequence[bytes], params: Params, classes: int, groups: n
     return Settings(
         recipe=params.recipe,
         ngrams=(params.ngrams or recipe.ngrams or longest) if WORDS in families else None,
-        min_count=min_count or (2 if distinct_megabytes <= TWO_TEXTS_UP_TO_MEGABYTES else 3),
+        min_count=min_count or next(count for limit, count in MIN_COUNT_BY_SIZE.items() if distinct_megabytes <= limit),
         rare_words=bool(rare_words) if params.rare_words is None else params.rare_words,
         max_features=most or WEIGHT_BUDGET // classes,
         words_first=most is None if params.words_first is None else params.words_first,
