@@ -30,8 +30,8 @@ def text_columns(
     if len(table.columns) == 1:
         return free
     wordy = [each for each in free if cells.mostly(cells.has_words, each.sample) or not any(each.sample)]
-    wordy = [each for each in wordy if not is_named(each.name, OTHER_NAMES)]
-    wordy = _narrowed(wordy, lambda column: any(column.sample) and not cells.are_labels(column.sample))
+    wordy = [each for each in wordy if not is_named(each.name, OTHER_NAMES) and "label" not in words_in(each.name)]
+    wordy = _narrowed(wordy, lambda column: any(column.sample) and (_is_prose(column) or not _holds_labels(column)))
     found = [column for column in free if words_in(column.name) == ["text"]] or _first_that_applies(
         wordy,
         lambda column: words_in(column.name)[-1:] == ["text"],
@@ -41,7 +41,8 @@ def text_columns(
         lambda column: any(map(cells.is_prose, column.sample)) and not _holds_labels(column),  # short phrases
         lambda column: _is_narrow(table) and any(column.sample) and (taken or not _holds_labels(column)),
     )
-    if len(found := _narrowed(found, _is_prose)) != 1:
+    found = _narrowed(_narrowed(found, _is_prose), lambda column: not _holds_labels(column))
+    if len(found) != 1:
         raise KnockError(_unclear(table, "text", flags, found))
     return found
 
@@ -155,11 +156,7 @@ def _telling(columns: list[Column]) -> list[Column]:
 
     def is_bookkeeping(column: Column) -> bool:
         is_other = is_named(column.name, OTHER_NAMES) and LABEL_NAMES.isdisjoint(words_in(column.name))
-        is_count = (
-            len(column.sample) > 2
-            and len(set(column.sample)) == len(column.sample)
-            and all(map(str.isdecimal, column.sample))
-        )
+        is_count = len(set(filter(str.isdecimal, column.sample))) == len(column.sample) > 2
         return is_other or is_count or cells.mostly(cells.DATE.fullmatch, column.sample)
 
     return [column for column in columns if any(column.sample) and not is_bookkeeping(column)]

@@ -80,6 +80,11 @@ def test_short_phrases_are_the_text_where_nothing_is_longer(step):
     assert step.read("a.csv", as_table((n, f"u{n}", *row) for n, row in enumerate(rows))) == sorted(rows)
 
 
+def test_a_known_name_decides_even_where_texts_recur(step):
+    rows = [(f"Mary Jo Lee {n}", text, label, f"it was {label}") for n, (label, text) in enumerate(ROWS * 3)]
+    assert step.read("a.csv", as_table([("who", "review", "label", "label_text"), *rows])) == sorted(ROWS * 3)
+
+
 def test_a_text_without_spaces_is_prose(step):
     rows = [
         ("1", "料理がとても美味しい"),

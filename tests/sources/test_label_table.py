@@ -140,6 +140,10 @@ def test_no_cell_can_run_as_a_formula_unless_that_is_asked_for(tmp_path):
     assert "'" not in (tmp_path / "out.csv").read_text()
 
 
+def test_a_row_that_a_spreadsheet_would_cut_elsewhere_is_written_again(tmp_path):
+    assert parsed(labelled(tmp_path, "a.csv", 'id,text\n1, "a,=1"\n'))[1][:2] == ["1", "a,=1"]
+
+
 @pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.tsv"])
 @given(lines=st.lists(st.text('="@ ,\ta1', max_size=8), max_size=5))
 def test_no_quoting_lets_a_formula_through(tmp_path_factory, name, lines):
