@@ -24,8 +24,9 @@ def logistic_regression(vectors: Any, labels: list[str], new_vectors: Any) -> Se
 
     centre = vectors.mean(axis=0)
     spread = vectors.var(axis=0).sum() ** 0.5
-    regression = LogisticRegression(C=10 if len(set(labels)) > MANY_CLASSES else 1, max_iter=1000)
-    return regression.fit((vectors - centre) / spread, labels).predict((new_vectors - centre) / spread)
+    c = 10 if len(set(labels)) > MANY_CLASSES else 1  # as every row's weight, it is C in any version
+    regression = LogisticRegression(max_iter=1000).fit((vectors - centre) / spread, labels, sample_weight=c)
+    return regression.predict((new_vectors - centre) / spread)
 
 
 def plain(folder: Path) -> Sequence[str]:

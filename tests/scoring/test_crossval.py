@@ -41,7 +41,7 @@ def scratch(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("scratch")
     monkeypatch.setattr(tempfile, "tempdir", str(folder))
     yield folder
-    assert not list(folder.iterdir())
+    assert all(path.match("pymp-*") for path in folder.iterdir())  # multiprocessing keeps its own until the exit
 
 
 def validated(folder, capsys, folds=2, plain=False):

@@ -47,7 +47,7 @@ def test_metrics_agree_with_scikit_learn(found):
     assert scores["accuracy"] == pytest.approx(sk.accuracy_score(*pair))
     assert scores["baseline"] == max(np.mean(found.true == c) for c in present)
     names = [found.labels[c] for c in present]
-    each = np.transpose(sk.precision_recall_fscore_support(*pair, zero_division=0, labels=present))
+    each = np.transpose(sk.precision_recall_fscore_support(*pair, average=None, zero_division=0, labels=present))
     assert np.allclose([list(scores["classes"][name].values()) for name in names], each)
     matrix = [[scores["confusion"].get(true, {}).get(predicted, 0) for predicted in names] for true in names]
     assert matrix == sk.confusion_matrix(*pair, labels=present).tolist()
@@ -58,7 +58,9 @@ def test_metrics_agree_with_scikit_learn(found):
 def test_calibration_agrees_with_scikit_learn(found):
     is_answered = found.predicted != NO_ANSWER
     is_right, probability = found.is_right[is_answered], found.probability[is_answered]
-    accuracy, mean = calibration_curve(is_right, probability, pos_label=True, n_bins=metrics.CALIBRATION_BINS)
+    accuracy, mean = calibration_curve(
+        is_right, probability, pos_label=True, n_bins=metrics.CALIBRATION_BINS, strategy="uniform"
+    )
     bins = metrics.calibration(found)
     assert np.allclose([bins.accuracy, bins.probability], [accuracy, mean])
     assert bins.error == pytest.approx(np.average(abs(accuracy - mean), weights=bins.rows))

@@ -81,7 +81,7 @@ def test_scores_agree_with_scikit_learn(found):
     for mean, scope in [("micro", None), ("macro", present or None)]:
         theirs = sk.precision_recall_fscore_support(*pair, average=mean, labels=scope, zero_division=0)[:3]
         assert [scores[f"{mean}_{name}"] for name in ("precision", "recall", "f1")] == pytest.approx(theirs)
-    each = np.transpose(sk.precision_recall_fscore_support(*pair, zero_division=0)).tolist()
+    each = np.transpose(sk.precision_recall_fscore_support(*pair, average=None, zero_division=0)).tolist()
     assert [list(one.values()) for one in scores["classes"].values()] == [pytest.approx(each[k]) for k in present]
     assert scores["accuracy"] == pytest.approx(sk.accuracy_score(*pair))
     assert f"{scores['micro_f1']:.6f}" in report.as_text(scores, found.task)

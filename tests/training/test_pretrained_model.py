@@ -45,7 +45,7 @@ def test_the_vectors_model_is_scikit_learns(classes, tmp_path):
     theta = knock73_train.on_vectors(rows_of(data, data.X, data.row_weights(()), 0))
     centred = data.vectors - data.vectors.mean(axis=0, dtype=float)
     columns = centred / np.sqrt(centred.var(axis=0).sum())
-    expected = LogisticRegression(C=len(classes) ** 0.5).fit(columns, data.y).decision_function(columns)
+    expected = LogisticRegression().fit(columns, data.y, sample_weight=len(classes) ** 0.5).decision_function(columns)
     found = encoded.scores(data.vectors, theta).reshape(expected.shape)
     if len(classes) > 2:
         found -= found.mean(axis=1, keepdims=True)

@@ -133,7 +133,8 @@ def test_converged_weights_agree_with_scikit_learn(tmp_path, classes, name):
         X = X > 0
         p, q = 1 + X[data.y == 1].sum(axis=0), 1 + X[data.y == 0].sum(axis=0)
         r = np.log((p / p.sum()) / (q / q.sum()))
-    peer = LogisticRegression(C=0.5, tol=1e-10, max_iter=10_000, class_weight={0: 2.0}).fit(X * r, data.y)
+    peer = LogisticRegression(tol=1e-10, max_iter=10_000, class_weight={0: 2.0})
+    peer.fit(X * r, data.y, sample_weight=0.5)  # the same as C=0.5, which scikit-learn deprecates
     flags = ["--steps", "adagrad", "--learning-rate", 0.5, "--iterations", 1500, "--batch-size", 60, "--no-calibrate"]
     flags += ["--class-weight", f"{classes[0]}=2"] if classes == THREE else ["--class-weight=-1=2"]
     theta = trained(tmp_path, "--model", name, "--c", 0.5, *flags, *["--beta", 1] * (name == "nbsvm")).theta
