@@ -142,7 +142,7 @@ def stray(side: Side, work: Path) -> dict[str, str]:
 
 def copies(side: Side, work: Path) -> dict[str, str]:
     """Reported accuracy, %, as it is and three times over"""
-    row = {}
+    row: dict[str, str] = {}
     for name, rows in {"the sample": sample(work), "CR": rows_in(built("CR", work) / TRAIN)}.items():
         plain = side.reported(written(work / f"{name} once", rows))
         copied = side.reported(written(work / f"{name} thrice", made_up.with_near_copies(rows)))
