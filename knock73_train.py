@@ -307,8 +307,10 @@ MODELS = {"logistic": logistic, "nb": naive_bayes, "nbsvm": nbsvm, "nbplus": nbp
 # few rows by heart and leave the vectors nothing to learn.
 
 OF_VECTORS = Settings(steps="adagrad", learning_rate=3.0, iterations=8)
-OF_TRUST = Settings(steps="adagrad", learning_rate=0.3, iterations=100)
+BIAS_SLOW_DOWN = 0.1  # a vector's many small columns need that rate; the bias, which starts at the prior, does not
+OF_TRUST = Settings(steps="adagrad", learning_rate=2.0, iterations=100)
 TRUST_IN_ADVANCE = (2.0, 0.0)  # in the vectors' model and in the words', until held-out rows show better
+TRUST_SPEEDS = (1.0, 0.15)  # the two agree so closely that at one speed they would rise together, and not settle
 
 
 def on_vectors(rows: Rows) -> np.ndarray:
@@ -316,7 +318,7 @@ def on_vectors(rows: Rows) -> np.ndarray:
     classes = rows.y.shape[1] if rows.task is Task.MANY_CLASSES else 2
     settings = replace(OF_VECTORS, c=math.sqrt(classes), batch_size=math.ceil(len(rows.y) / STEPS_A_PASS))
     rows, vectors = rows.without_words(), encoded.Standardised(rows)
-    X = plain_X(rows, settings)(dense=vectors.columns, bias_scale=0.1, offset=log_prior(rows))
+    X = plain_X(rows, settings)(dense=vectors.columns, bias_scale=BIAS_SLOW_DOWN, offset=log_prior(rows))
     learnt = X.weights(descend(X, rows, settings, None))
     return vectors.theta(log_prior(rows) + learnt.bias, learnt.dense)
 
@@ -330,7 +332,8 @@ def with_vectors(rows: Rows, of_words: np.ndarray, words_trial: Trial) -> tuple[
     trust = (1 - experience) * np.array(TRUST_IN_ADVANCE)
     if experience:
         offset = prior + np.einsum("mfk,f->mk", evidence, trust)
-        X = plain_X(held_out, OF_TRUST)(evidence=evidence, evidence_scale=experience**2, bias_scale=0, offset=offset)
+        speeds = experience**2 * np.array(TRUST_SPEEDS)
+        X = plain_X(held_out, OF_TRUST)(evidence=evidence, evidence_scale=speeds, bias_scale=0, offset=offset)
         trust += X.weights(descend(X, held_out, OF_TRUST, None)).trust
     trial = trial._replace(scores=prior + np.einsum("mfk,f->mk", evidence, trust))
     return encoded.added(prior, trust, on_vectors(rows), of_words), trial
