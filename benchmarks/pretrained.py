@@ -25,7 +25,7 @@ from knocklib.cli import Checked, param, run_step
 from knocklib.formats import vectors
 from knocklib.scoring import metrics
 
-PARTS = ("whole", "few", "setfit", "pile", "labels", "speed")
+PARTS = ("whole", "few", "setfit", "pile", "multilingual", "labels", "speed")
 CORPORA = ("polarity", "CR", "TREC", "Banking77", "CLINC150", "tweet emotion", "waimai")
 
 
@@ -39,9 +39,11 @@ class Params(Checked):
 FOLDS = DRAWS = 5
 ROWS_A_CLASS = 10
 FOR_SETFIT = ("CR", "tweet emotion")  # its pairs grow as the square of the rows
-FOR_THE_PILE = ("polarity", "CR", "tweet emotion", "Banking77")
+FOR_THE_PILE = ("polarity", "CR", "tweet emotion")
 TIMED_TEXTS = {"polarity": 3000, "IMDB": 300}
 RECIPE = "--recipe pretrained"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MULTILINGUAL_TEST_ROWS = 200  # of each fold, so that the second encoder has little to do
 
 Column = dict[str, str]  # a corpus's cell in each row of a table
 
@@ -155,6 +157,15 @@ def pile(corpus: str, work: Path) -> Column:
     return {name: f"{percent(right):.1f}" for name, right in found.items()}
 
 
+def multilingual(corpus: str, work: Path) -> Column:
+    halves = [(train, test[:MULTILINGUAL_TEST_ROWS]) for train, _, test in draws(corpus, work)]
+    column = {}
+    for name, flags in {"default": "", "English": RECIPE, "multilingual": f"{RECIPE} --encoder {MULTILINGUAL}"}.items():
+        right = [mark for half in halves for mark in marks(by_scripts(flags), prepared(work, *half))]
+        column[name] = f"{percent(right):.1f}"
+    return column
+
+
 def print_by_corpus(title: str, column: Callable[[str, Path], Column], names: list[str], work: Path) -> None:
     table: dict[str, dict[str, str]] = {}
     for corpus in names:
@@ -212,6 +223,7 @@ def run(params: Params) -> None:
         ("few", f"{ROWS_A_CLASS} rows a class", few, CORPORA),
         ("setfit", f"{ROWS_A_CLASS} rows a class", setfit, FOR_SETFIT),
         ("pile", f"From {ROWS_A_CLASS} rows a class", pile, FOR_THE_PILE),
+        ("multilingual", f"{ROWS_A_CLASS} rows a class", multilingual, ("waimai",)),
     ]:
         if part in params.part:
             print_by_corpus(title, column, [name for name in params.corpus if name in suited], work)

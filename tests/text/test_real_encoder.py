@@ -14,6 +14,7 @@ from steps import knock
 
 from knocklib.base.messages import KnockError
 from knocklib.text import encoder, network
+from sentiment_knocks import TextClassifier
 
 pytestmark = pytest.mark.skipif(not importlib.util.find_spec("sentence_transformers"), reason="needs .[pretrained]")
 
@@ -58,6 +59,12 @@ def test_vectors_are_those_of_plain_transformers_in_full_precision(e5):
         expected.append(torch.nn.functional.normalize(total)[0].detach().numpy())
     assert distances(e5.vectors(TEXTS), np.array(expected)).max() < encoder.TOLERANCE / 2
     assert distances(e5.vectors(TEXTS[:1]), e5.vectors(TEXTS[1:2])) > 5 * encoder.TOLERANCE
+
+
+def test_four_rows_teach_other_words():
+    texts = ["A wonderful film.", "I loved it.", "A terrible film.", "I hated it."]
+    fitted = TextClassifier(recipe="pretrained", encoder=NAME).fit(texts, ["good", "good", "bad", "bad"])
+    assert fitted.predict(["Superb and delightful", "Dreadful and tedious"]).tolist() == ["good", "bad"]
 
 
 def test_the_end_of_a_long_text_counts(e5):
