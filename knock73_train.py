@@ -71,7 +71,7 @@ class Settings(Params):
 
 LOGISTIC = Settings(model="logistic", steps="adagrad", learning_rate=0.03, iterations=4)
 NBSVM = Settings(model="nbsvm", steps="adagrad", learning_rate=0.03, iterations=4, c=0.1, beta=1.0)
-NBPLUS = Settings(model="nbplus", steps="adagrad", learning_rate=0.07, iterations=4, c=0.2, margin=1.0, calibrate=True)
+NBPLUS = Settings(model="nbplus", steps="adagrad", learning_rate=0.07, iterations=4, c=0.15, margin=1.0, calibrate=True)
 LARGE_NBPLUS = replace(NBPLUS, learning_rate=0.13, iterations=2, c=0.4)
 
 Report = Callable[[int, float, float], None]  # hears the iteration, the cost, and the largest change in the last step
@@ -221,17 +221,17 @@ def nbsvm(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
 
 
 # nbplus's numbers, chosen by cross-validation inside training data.
-SMOOTHING = 0.5  # a feature is taken to be in this many more texts of the smaller side, and in proportion of the other
+SMOOTHING = 0.75  # a feature is taken to be in this many more texts of the smaller side, and in proportion of the other
 LEAST_RATIO = 0.45  # a feature moves as freely as one of this ratio, however little Naive Bayes sees in it
 FREEDOM, FREEDOM_OF_LETTERS = 9.0, 5.4  # a word brings many runs of letters, so each of those moves less
-TURN = 3.0  # a turned ratio counts this much more, since it must also undo the votes of the word's plain features
+TURN = 4.0  # a turned ratio counts this much more, since it must also undo the votes of the word's plain features
 NEGATION_DOUBT = 5.0  # until about this much is seen of negated words, they are taken to be turned round
 SURE_WORD = 10  # a word in this many texts lends half its ratio
 
 
-def smoothed_ratio(inside: np.ndarray, outside: np.ndarray, share: np.ndarray) -> np.ndarray:
+def smoothed_ratio(inside: np.ndarray, outside: np.ndarray, share: np.ndarray, smoothing: float) -> np.ndarray:
     """r again, smoothed so that one chance text of a rare class proves little."""
-    extra = SMOOTHING / np.minimum(share, 1 - share)
+    extra = smoothing / np.minimum(share, 1 - share)
     return np.log((1 + inside / (extra * share)) / (1 + outside / (extra * (1 - share))))
 
 
@@ -240,7 +240,7 @@ def purity(inside: np.ndarray, outside: np.ndarray, share: np.ndarray) -> np.nda
     return (inside - share * (inside + outside)) / (inside + outside + 1) / np.sqrt(share * (1 - share))
 
 
-def negated_ratios(counts: bayes.Counts) -> np.ndarray:
+def negated_ratios(counts: bayes.Counts, ratio: bayes.Vote) -> np.ndarray:
     """Few words are often seen negated, so each borrows from its plain ratio: turned round, or as it is.
 
     The corpus says which. "Not good" is the opposite of "good", but "not my card" is still about a card.
@@ -248,13 +248,13 @@ def negated_ratios(counts: bayes.Counts) -> np.ndarray:
     share = counts.rows.shares.astype(np.float32)
     inside, total = counts.when_not_negated()
     negated_inside, negated_total = counts.when_negated()
-    r = smoothed_ratio(inside, total - inside, share)
+    r = ratio(inside, total - inside, share)
     # How the labels of negated words lean with r, against how they would if negation changed nothing.
     seen = np.sum(r * (negated_inside - negated_total * share), dtype=float)
     if_unchanged = np.sum(r * negated_total * (inside - total * share) / (total + 2), dtype=float)
     meaning_kept = np.clip(seen / (if_unchanged + NEGATION_DOUBT), 0, 1)
     sureness = total / (total + SURE_WORD)
-    return (meaning_kept - (1 - meaning_kept) * TURN) * sureness * r
+    return (1 - (1 + TURN) * (1 - meaning_kept) ** 2) * sureness * r
 
 
 def log_prior(rows: Rows) -> np.ndarray:
@@ -271,7 +271,9 @@ def nbplus(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
     on unseen text. They stay at 0 or above, since leaving a text out leaks its label with the opposite sign.
     """
     counts = bayes.counted(rows)
-    witnesses = bayes.Witnesses(counts, smoothed_ratio, purity, borrowed=negated_ratios(counts))
+    smoothing = SMOOTHING * (2 / rows.classes) ** (1 / 3)  # the more classes, the smaller their counts
+    ratio = functools.partial(smoothed_ratio, smoothing=smoothing)
+    witnesses = bayes.Witnesses(counts, ratio, purity, borrowed=negated_ratios(counts, ratio))
     mean_length = model.mean_length_of(rows.X)
     length_factor = model.length_factors(rows.X, mean_length).astype(np.float32)
 
@@ -282,7 +284,7 @@ def nbplus(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
     spread = np.sqrt(np.einsum("mfk,mfk->mf", evidence, evidence).mean(axis=0, dtype=float) / rows.y.shape[1])
 
     freedom = np.where(rows.is_of_kind("char3", "char4"), FREEDOM_OF_LETTERS, FREEDOM) / math.sqrt(mean_length)
-    scale = np.hypot(counts.votes(smoothed_ratio), LEAST_RATIO)
+    scale = np.hypot(counts.votes(ratio), LEAST_RATIO)
     scale *= freedom[:, None]
     # Of many classes, a feature gets a weight of its own only for those that it was seen with.
     cells = None if rows.task is Task.TWO_CLASSES else counts.cells
@@ -315,8 +317,7 @@ TRUST_SPEEDS = (1.0, 0.15)  # the two agree so closely that at one speed they wo
 
 def on_vectors(rows: Rows) -> np.ndarray:
     """Logistic regression on the vectors alone. More classes need larger weights to tell them apart."""
-    classes = rows.y.shape[1] if rows.task is Task.MANY_CLASSES else 2
-    settings = replace(OF_VECTORS, c=math.sqrt(classes), batch_size=math.ceil(len(rows.y) / STEPS_A_PASS))
+    settings = replace(OF_VECTORS, c=math.sqrt(rows.classes), batch_size=math.ceil(len(rows.y) / STEPS_A_PASS))
     rows, vectors = rows.without_words(), encoded.Standardised(rows)
     X = plain_X(rows, settings)(dense=vectors.columns, bias_scale=BIAS_SLOW_DOWN, offset=log_prior(rows))
     learnt = X.weights(descend(X, rows, settings, None))

@@ -12,7 +12,8 @@ from knocklib.base import parallel
 from knocklib.training.design import Design
 from knocklib.training.rows import Rows
 
-MADE_AT_ONCE = 16  # enough to share among the cores, and few enough that a single pass never holds a second X
+MADE_AT_ONCE = 8  # enough to share among the cores
+MOST_ENTRIES_KEPT = 50_000_000  # past this, each pass makes its batches again, since they take twice the room of X
 
 
 class Batch(NamedTuple):
@@ -51,6 +52,6 @@ def passes(X: Design, rows: Rows, size: int, iterations: int, c: float | None) -
         for start in range(0, len(parts), MADE_AT_ONCE):
             yield from parallel.each(lambda chosen: batch_of(X, rows, chosen, c), parts[start : start + MADE_AT_ONCE])
 
-    if iterations == 1:
-        return one_pass()
+    if len(parts) > 1 and len(X.sparse.columns) > MOST_ENTRIES_KEPT:
+        return itertools.chain.from_iterable(one_pass() for _ in range(iterations))
     return itertools.islice(itertools.cycle(one_pass()), iterations * len(parts))

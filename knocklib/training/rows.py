@@ -40,6 +40,11 @@ class Rows:
         """(k,) the share of the rows that have each label, kept clear of 0 and 1."""
         return (self.y.sum(axis=0) + 0.5) / (len(self.y) + 1)
 
+    @property
+    def classes(self) -> int:
+        """Among how many a text is placed. Each of several labels is a choice between two."""
+        return self.y.shape[1] if self.task is Task.MANY_CLASSES else 2
+
     def is_of_kind(self, *kinds: str) -> np.ndarray:
         """(n,)"""
         return np.array([kind in kinds for kind in KINDS]).take(self.kind)

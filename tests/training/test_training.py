@@ -1,5 +1,6 @@
 """Steps 73 and 73b: their maths against finite differences and scikit-learn, and their behaviour on odd corpora."""
 
+import functools
 import os
 import random
 import subprocess
@@ -115,12 +116,13 @@ def test_evidence_is_what_naive_bayes_says_without_the_text(tmp_path, classes):
     rows = rows_in(featurised(tmp_path, reviews(30, classes), *flags))
     X, counts = dense(rows.X), bayes.counted(rows)
     is_word, share = rows.is_of_kind("single words"), counts.shares[rows.kind]
-    evidence = bayes.Witnesses(counts, train.smoothed_ratio, train.purity, np.empty((0, rows.y.shape[1]))).evidence()
+    ratio = functools.partial(train.smoothed_ratio, smoothing=0.5)
+    evidence = bayes.Witnesses(counts, ratio, train.purity, np.empty((0, rows.y.shape[1]))).evidence()
     for i in range(30):
         others = np.arange(30) != i
         inside, outside = X[others].T @ rows.y[others], X[others].T @ ~rows.y[others]
         held = X[i] * (X[others].sum(axis=0) >= 2)
-        ratios, purities = train.smoothed_ratio(inside, outside, share), train.purity(inside, outside, share)
+        ratios, purities = ratio(inside, outside, share), train.purity(inside, outside, share)
         expected = [(held * is_word) @ ratios, (held * ~is_word) @ ratios, (held * is_word) @ purities]
         np.testing.assert_allclose(evidence[i], expected, atol=1e-4)
 
