@@ -193,8 +193,9 @@ def logistic(rows: Rows, settings: Settings, report: Report | None) -> np.ndarra
 
 def log_count_ratios(rows: Rows) -> np.ndarray:
     """r = log((p / sum p) / (q / sum q)), where p = 1 + a feature's count in a class, and q = 1 + that outside."""
-    inside = bayes.label_counts(rows.X, rows.y).astype(float)
-    p, q = 1 + inside, 1 + rows.occurrences[:, None] - inside
+    counts = bayes.counted(rows, rows.credence)
+    inside = counts.inside.astype(float)
+    p, q = 1 + inside, 1 + counts.total - inside
     return np.log((p / p.sum(axis=0)) / (q / q.sum(axis=0)))
 
 
@@ -202,7 +203,7 @@ def naive_bayes(rows: Rows, settings: Settings, report: Report | None) -> np.nda
     """No descent: a class's score is log P(class) + the sum of log P(feature | class)."""
     sizes = np.maximum((rows.weight * rows.y).sum(axis=0), 1e-9)  # never log(0)
     if rows.task is Task.MANY_CLASSES:
-        p = 1 + bayes.label_counts(rows.X, rows.y).astype(float)
+        p = 1 + bayes.label_counts(rows.X, rows.y, rows.credence).astype(float)
         return np.log(np.vstack([sizes / sizes.sum(), p / p.sum(axis=0)]))
     other_sizes = np.maximum((rows.weight * ~rows.y).sum(axis=0), 1e-9)
     return np.vstack([np.log(sizes / other_sizes), log_count_ratios(rows)])
@@ -270,7 +271,7 @@ def nbplus(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
     Each text's evidence is counted as if that text were not there, so its weights learn how far to trust Naive Bayes
     on unseen text. They stay at 0 or above, since leaving a text out leaks its label with the opposite sign.
     """
-    counts = bayes.counted(rows)
+    counts = bayes.counted(rows, rows.credence / rows.copies)  # the copies of a text add up to one
     smoothing = SMOOTHING * (2 / rows.classes) ** (1 / 3)  # the more classes, the smaller their counts
     ratio = functools.partial(smoothed_ratio, smoothing=smoothing)
     witnesses = bayes.Witnesses(counts, ratio, purity, borrowed=negated_ratios(counts, ratio))

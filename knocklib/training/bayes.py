@@ -37,7 +37,7 @@ def _by_label(X: Matrix, labels: np.ndarray, k: int) -> Matrix:
 
 @dataclass(frozen=True)
 class Counts:
-    """In how many texts each feature is. The copies of a text add up to one."""
+    """In how many texts each feature is."""
 
     rows: Rows
     inside: np.ndarray  # (n, k) of the texts that have the label
@@ -104,10 +104,11 @@ class Counts:
         return own, arrays.in_parts(without_other, inside, total, kind, is_still_kept)
 
 
-def counted(rows: Rows) -> Counts:
-    inside, total = label_counts(rows.X, rows.y, 1 / rows.copies), rows.occurrences[:, None].astype(np.float32)
-    if len(copies := np.flatnonzero(rows.copies > 1)):
-        total -= label_counts(rows.X.rows(copies), np.ones((len(copies), 1), bool), 1 - 1 / rows.copies[copies])
+def counted(rows: Rows, worth: np.ndarray) -> Counts:
+    """`worth`, (m,), is how much of a text each row is."""
+    inside, total = label_counts(rows.X, rows.y, worth), rows.occurrences[:, None].astype(np.float32)
+    if len(partial := np.flatnonzero(worth < 1)):
+        total -= label_counts(rows.X.rows(partial), np.ones((len(partial), 1), bool), 1 - worth[partial])
     return Counts(rows, inside, total)
 
 

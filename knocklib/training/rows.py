@@ -22,6 +22,7 @@ class Rows:
     X: Matrix  # (m, n)
     y: np.ndarray  # (m, k) True where the text has the label of that score
     weight: np.ndarray  # (m, 1) or (m, k) how much each row counts in the cost
+    credence: np.ndarray  # (m,) and how much in Naive Bayes's counts: up to 1, so that it can be left out
     copies: np.ndarray  # (m,) how many rows say the same, itself included
     groups: np.ndarray  # (m,) equal for near-copies, whatever their labels
     order: np.ndarray  # (m,) in which to visit them
@@ -51,7 +52,8 @@ class Rows:
 
     def only(self, chosen: np.ndarray) -> "Rows":
         """These rows, in this order."""
-        by_row = {name: getattr(self, name)[chosen] for name in ("y", "weight", "copies", "groups", "vectors")}
+        names = ("y", "weight", "credence", "copies", "groups", "vectors")
+        by_row = {name: getattr(self, name)[chosen] for name in names}
         return replace(self, X=self.X.rows(chosen), order=np.arange(len(chosen)), **by_row)
 
     def keeping(self, is_kept: np.ndarray) -> "Rows":
@@ -74,6 +76,7 @@ def rows_of(data: TrainingSet, X: Matrix, weight: np.ndarray, seed: int) -> Rows
         X=X,
         y=data.targets,
         weight=weight,
+        credence=data.credence(),
         copies=data.copies(),
         groups=data.groups,
         order=data.shuffled_rows(seed),

@@ -31,7 +31,7 @@ class TrainingSet:
     why_positive: str | None
     text_columns: Sequence[str]
     corpus_digest: str
-    sample_weight: np.ndarray | None = None  # (m,) how much each row counts in the cost
+    sample_weight: np.ndarray | None = None  # (m,) how much each row counts in the cost; their mean is 1
     vectors: np.ndarray | None = None  # (m, d) what the features' encoder makes of each text, if they have one
 
     def __post_init__(self) -> None:
@@ -64,6 +64,14 @@ class TrainingSet:
         """(m,) how many rows say what each does, itself included: its near-copies that have the same labels."""
         _, example, sizes = np.unique(self.groups ^ _mixed(self._label_sets), return_inverse=True, return_counts=True)
         return sizes[example]
+
+    def credence(self) -> np.ndarray:
+        """(m,) how much of a text each row is to Naive Bayes: less than 1 if it is light for a row with its labels."""
+        if self.sample_weight is None:
+            return np.ones(len(self.y))
+        _, alike, sizes = np.unique(self._label_sets, return_inverse=True, return_counts=True)
+        usual = np.bincount(alike, self.sample_weight) / sizes
+        return np.minimum(self.sample_weight / usual[alike], 1)
 
     def shuffled_rows(self, seed: int) -> np.ndarray:
         """The rows in an order that depends on their content and the seed, not on their order in the file."""
@@ -134,7 +142,7 @@ def of(
         why_positive=rows.why_positive,
         text_columns=rows.choices.text_columns,
         corpus_digest=rows.digest,
-        sample_weight=sample_weight,
+        sample_weight=None if sample_weight is None else sample_weight / sample_weight.mean(),
         vectors=vectors,
     )
 

@@ -94,6 +94,7 @@ def test_the_keywords_are_the_scripts_parameters():
         ({"iterations": 2.5}, "^iterations must be"),
         ({"recipe": "worst"}, "^recipe must be one of"),
         ({"stopwords": "english"}, "^stopwords must be"),
+        ({"stopwords": iter(["spent by one fit"])}, "^stopwords must be"),
         ({"class_weight": {"absent": 2}}, "class_weight"),
         ({"min_count": 1000, "rare_words": False}, "lower min_count"),
     ],
@@ -151,6 +152,17 @@ def test_sample_weight_decides_between_rows_that_disagree():
     assert plain.score(["c0x1", "c0x1"], TWO, sample_weight=[3, 1]) == 0.75
 
 
+@pytest.mark.parametrize("name", ["nbplus", "nbsvm", "nb", "logistic"])
+def test_light_rows_hardly_count_and_the_weights_scale_does_not(name):
+    texts, labels = columns(made_up.reviews(240))
+    noisy = labels[:80] + [TWO[label == "-1"] for label in labels[80:]]
+    weights = np.repeat([1, 0.001], [80, 160])
+    classifier = TextClassifier(model=name).fit(texts, noisy, weights)
+    assert classifier.score(*columns(made_up.reviews(seed=1))) > 0.9
+    scaled = TextClassifier(model=name).fit(texts, noisy, weights * 2.0**40)
+    assert np.array_equal(scaled.model_.theta, classifier.model_.theta)
+
+
 PIECES = st.sampled_from(["c0x1", "c1x2", "taga", "not", " ", "\n", "\r", "\0", "\ud800", "\x85", "<br", " />", "好"])
 
 
@@ -182,9 +194,9 @@ def test_an_unfitted_model_and_a_bad_file_raise(tmp_path):
         TextClassifier.load(tmp_path / "theta.npy")
 
 
-@pytest.mark.parametrize("folder", sorted(ROOT.glob("tests/formats/format1/*/theta.npy")), ids=lambda p: p.parent.name)
-def test_models_of_the_first_format_load(folder):
-    classifier = TextClassifier.load(folder)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("tests/formats/format1/*/theta.npy")), ids=lambda p: p.parent.name)
+def test_models_of_the_first_format_load(path):
+    classifier = TextClassifier.load(path)
     assert classifier.predict(["a warm film"])[0] in classifier.classes_
 
 

@@ -114,7 +114,7 @@ def test_the_batches_share_out_the_whole_penalty(tmp_path):
 def test_evidence_is_what_naive_bayes_says_without_the_text(tmp_path, classes):
     flags = ["--recipe", "fast", "--ngrams", 2, "--min-count", 2]
     rows = rows_in(featurised(tmp_path, reviews(30, classes), *flags))
-    X, counts = dense(rows.X), bayes.counted(rows)
+    X, counts = dense(rows.X), bayes.counted(rows, 1 / rows.copies)
     is_word, share = rows.is_of_kind("single words"), counts.shares[rows.kind]
     ratio = functools.partial(train.smoothed_ratio, smoothing=0.5)
     evidence = bayes.Witnesses(counts, ratio, train.purity, np.empty((0, rows.y.shape[1]))).evidence()
