@@ -13,12 +13,16 @@ from knocklib.training.rows import Rows
 
 FOLDS = 5
 ENOUGH_HELD_OUT = 200  # rows; a small corpus takes more than one trial to give them
-# A trial is of a sample, so that it costs a large corpus little. A rare label needs more rows to be seen at all.
-TRIAL_ENTRIES, TRIAL_ROWS, TRIAL_ROWS_OF_A_LABEL = 3_000_000, 5_000, 500
+# A trial learns from a sample, so that it costs a large corpus little. A rare label needs more rows to be seen at all.
+TRIAL_ROWS, TRIAL_ROWS_OF_A_LABEL = 4_000, 400
+TRIAL_SCORES = 150_000  # rows x classes, since each of many classes adds to the work
+TRIAL_ROWS_OF_A_CLASS = 4  # but with fewer than these, a trial would learn nothing
+TRIAL_ENTRIES = 3_000_000  # of X, on either side
 
-FACTORS = 2.0 ** np.arange(-6, 2.1, 0.125)  # what the scores may be multiplied by
-FACTOR_DOUBT = 1.5  # how far from 1 the factor is thought to be before any text is seen, in powers of two
-SHIFT_PENALTY = 10.0  # a label's bias moves freely only once its held-out rows outweigh about this many
+FACTORS = 2.0 ** np.arange(-6, 1.1, 0.125)  # what the scores may be multiplied by
+FACTOR_DOUBT = 2.0  # how far from 1 the factor is thought to be before any text is seen, in powers of two
+# The margin favours a rare label and leaves an ordinary one alone, so the rarer a label, the freer its bias is.
+SHIFT_DOUBT = 0.05  # how far, for each squared unit of its prior score
 THRESHOLDS = np.linspace(0.02, 0.9, 45)
 
 Link = Callable[[np.ndarray], np.ndarray]  # from scores to probabilities
@@ -35,44 +39,57 @@ class Trial(NamedTuple):
 
 def held_out(rows: Rows, fit_and_score: Callable[[Rows, Rows], np.ndarray]) -> Trial:
     """`fit_and_score` learns from the first rows that it is given, and scores the second."""
-    size = max(TRIAL_ROWS, TRIAL_ROWS_OF_A_LABEL / np.median(np.minimum(rows.shares, 1 - rows.shares)))
-    sample = rows.order[: int(size)]
-    sample = sample[: rows.X.lengths[sample].cumsum().searchsorted(TRIAL_ENTRIES) + 1]
-    fold_of_row = rows.groups[sample] % FOLDS  # near-copies stay together
-    k = rows.y.shape[1]
-    parts = [Trial(np.empty((0, k)), rows.y[:0], rows.weight[:0], sample[:0])]
+    size, fold_of_row = _trial_size(rows), rows.groups[rows.order] % FOLDS  # near-copies stay together
+
+    def sample(is_wanted: np.ndarray) -> np.ndarray:
+        chosen = rows.order[is_wanted][:size]
+        return chosen[: rows.X.lengths[chosen].cumsum().searchsorted(TRIAL_ENTRIES) + 1]
+
+    parts = [Trial(np.empty((0, rows.y.shape[1])), rows.y[:0], rows.weight[:0], rows.order[:0])]
     for fold in range(FOLDS):
         if sum(len(part.y) for part in parts) >= ENOUGH_HELD_OUT:
             break
-        seen, unseen = rows.only(sample[fold_of_row != fold]), rows.only(sample[fold_of_row == fold])
+        held = sample(fold_of_row == fold)
+        seen, unseen = rows.only(sample(fold_of_row != fold)), rows.only(held)
         is_kept = seen.occurrences >= rows.least  # the features that step 72 would have kept
-        if len(unseen.y) and seen.occurrences[is_kept].any():
+        if len(held) and seen.occurrences[is_kept].any():
             scores = fit_and_score(seen.keeping(is_kept), unseen.keeping(is_kept))
-            parts.append(Trial(scores, unseen.y, unseen.weight, sample[fold_of_row == fold]))
+            parts.append(Trial(scores, unseen.y, unseen.weight, held))
     return Trial(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def calibration(trial: Trial, prior: np.ndarray, task: Task, link: Link) -> tuple[float, np.ndarray]:
-    """The factor and the (k,) shifts that make `factor * scores + shifts` fit the held-out rows.
+def _trial_size(rows: Rows) -> int:
+    if rows.vectors.size:  # the trial also weighs the words against the vectors, and words gain more from each row
+        return len(rows.y)
+    if rows.task is Task.MANY_CLASSES:  # all the classes tell of the one factor
+        return min(TRIAL_ROWS, max(TRIAL_SCORES // rows.classes, TRIAL_ROWS_OF_A_CLASS * rows.classes))
+    return max(TRIAL_ROWS, int(TRIAL_ROWS_OF_A_LABEL / np.median(np.minimum(rows.shares, 1 - rows.shares))))
 
-    As the factor falls, the scores fall back on the prior.
-    """
-    scores = (trial.scores - prior).astype(np.float32)
-    weight, base = trial.weight.astype(np.float32), prior.astype(np.float32)
+
+def calibration(trial: Trial, prior: np.ndarray, task: Task, link: Link) -> tuple[float, np.ndarray]:
+    """The factor and the (k,) shifts that make `factor * scores + shifts` fit the held-out rows."""
+    scores, weight = trial.scores.astype(np.float32), trial.weight.astype(np.float32)
+    rarity = prior - prior.mean() if task is Task.MANY_CLASSES else prior
+    shift_doubt = SHIFT_DOUBT * rarity**2
+    # A rare label's scores lie far from 0, so a factor alone would change its rate. It works from the prior instead.
+    pivot = (prior - rarity * (1 - np.minimum(shift_doubt, 1))).astype(np.float32)
+    scores -= pivot
+    shifts = np.zeros_like(pivot)
 
     def cost(factor: float) -> float:
-        h = link(factor * scores + base)
+        h = link(factor * scores + pivot + shifts)
         of_truth = np.where(trial.y, h, 1 if task is Task.MANY_CLASSES else 1 - h)
         doubt = (np.log2(factor) / FACTOR_DOUBT) ** 2 / 2
         return float(doubt - (weight * np.log(np.maximum(of_truth, 1e-7))).sum(dtype=float))
 
     for _ in range(2):  # each of the two moves the other a little
         factor = _cheapest(FACTORS, cost)
-        for _ in range(3):
-            h = link(factor * scores + base)
-            excess = (weight * (h - trial.y)).sum(axis=0) + SHIFT_PENALTY * (base - prior)
-            base -= np.clip(excess / ((weight * h * (1 - h)).sum(axis=0) + SHIFT_PENALTY), -1, 1)
-    return factor, base - factor * prior
+        for _ in range(3):  # steps of descent, each divided by the cost's curvature
+            h = link(factor * scores + pivot + shifts)
+            slope = shift_doubt**2 * (weight * (h - trial.y)).sum(axis=0) + shifts
+            curvature = shift_doubt**2 * (weight * h * (1 - h)).sum(axis=0) + 1
+            shifts -= np.clip(slope / curvature, -1, 1)
+    return factor, (1 - factor) * pivot + shifts
 
 
 def _cheapest(values: np.ndarray, cost: Callable[[float], float]) -> float:
