@@ -29,7 +29,8 @@ def located(name: str, revision: str | None = None) -> Path:
     """The encoder's folder. One that is named on the model hub is downloaded the first time, and only then."""
     if importlib.util.find_spec("sentence_transformers") is None:
         raise KnockError("recipe pretrained needs an extra; in the project's folder, run: pip install '.[pretrained]'")
-    folder = Path(name) if Path(name).is_absolute() else _from_the_hub(name, revision)
+    is_folder = Path(name).is_absolute() and os.path.isdir(name)
+    folder = Path(name) if is_folder else _from_the_hub(name, revision)
     if not (folder / WEIGHTS).is_file():
         raise KnockError(f"the encoder {name} has no {WEIGHTS}; pickled weights are never loaded")
     return folder

@@ -88,6 +88,11 @@ def test_a_moved_encoder_is_found_and_a_changed_one_refused(e5, copy, monkeypatc
         gone.vectors(TEXTS)
 
 
+def test_a_mistyped_folder_is_named(tmp_path):
+    with pytest.raises(KnockError, match="gone is neither a folder nor"):
+        encoder.named(str(tmp_path / "gone"))
+
+
 def test_pickled_weights_are_never_loaded(copy):
     (copy / "adapter_model.bin").write_bytes(pickle.dumps("no weights"))
     rewrite(copy / "config.json", transformers_weights="adapter_model.bin")
