@@ -5,10 +5,11 @@
     gradient    X.T @ (h - y) / m
     descent     theta -= learning_rate * gradient
 
-X has a row for each of the m texts: a 1 for the bias, and then a 1 or a 0 for each feature. y is 1 where the text is
-positive. With more than two classes, or several labels a text, h and y have a column for each.
+X has a row for each of the m texts: a 1 for the bias, and then a 1 or a 0 for each feature. theta has a weight for each
+column. y and h have a row for each text and one column, where y is 1 if the text is positive. With more than two
+classes, or several labels a text, they have a column for each.
 
-Those four come first below. Every other model is the same four on another X.
+Those four are under "The textbook", just after the settings. The models that follow are the same four on another X.
 
 Reads   sentiment.txt, features.txt
 Writes  theta.npy
@@ -23,15 +24,17 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from knocklib.base import parallel
-from knocklib.base.messages import KnockError, note, progress
+from knocklib.base.messages import KnockError, note
 from knocklib.cli import Checked, param, run_step, settings_of, show_settings, without
 from knocklib.formats import bare_weights, folder, model
 from knocklib.formats.tasks import Task
 from knocklib.training import batches, bayes, cache, calibration, encoded
+from knocklib.training.batches import Batch
 from knocklib.training.calibration import Trial
 from knocklib.training.design import Design, design
 from knocklib.training.rows import Rows, rows_of
@@ -59,7 +62,7 @@ class Params(Checked):
 
 @dataclass(frozen=True)
 class Settings(Params):
-    """Params with the gaps filled. These numbers are the tutorial's, for recipe `knock`."""
+    """Params with the gaps filled. These numbers are the tutorial's, and hold after `knock72 --recipe knock`."""
 
     model: str = "logistic"
     learning_rate: float = 6.0
@@ -69,19 +72,23 @@ class Settings(Params):
     seed: int = 0
 
 
+# The other recipes have far more features, so their models take a few passes of small steps.
 LOGISTIC = Settings(model="logistic", steps="adagrad", learning_rate=0.03, iterations=4)
 NBSVM = Settings(model="nbsvm", steps="adagrad", learning_rate=0.03, iterations=4, c=0.1, beta=1.0)
 NBPLUS = Settings(model="nbplus", steps="adagrad", learning_rate=0.07, iterations=4, c=0.15, margin=1.0, calibrate=True)
 LARGE_NBPLUS = replace(NBPLUS, learning_rate=0.13, iterations=2, c=0.4)
 
-Report = Callable[[int, float, float], None]  # hears the iteration, the cost, and the largest change in the last step
+Report = Callable[[int, float, float], None]  # is given the iteration, the cost, and the last step's largest change
 
 
 # The textbook
+#
+# X is nearly all zeros, so it is kept as a Design, not as an array. `X @ theta` and `X.T @ error` mean what they would.
+# `importance` says how much each text counts. It is 1 unless --class-weight is given.
 
 
 def sigmoid(z: np.ndarray) -> np.ndarray:
-    """1 / (1 + e^-z), in a form that cannot overflow."""
+    """1 / (1 + e^-z), which below 0 is worked out as e^z / (1 + e^z), so that it cannot overflow."""
     return np.exp(np.minimum(z, 0)) / (1 + np.exp(-np.abs(z)))
 
 
@@ -89,6 +96,10 @@ def softmax(z: np.ndarray) -> np.ndarray:
     """The sigmoid's counterpart for more than two classes: each row's probabilities add up to 1."""
     powers = np.exp(z - z.max(axis=1, keepdims=True))
     return powers / powers.sum(axis=1, keepdims=True)
+
+
+def log(probability: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(probability, 1e-300))  # never log(0)
 
 
 def hypothesis(X: Design, theta: np.ndarray, task: Task) -> np.ndarray:
@@ -99,13 +110,12 @@ def hypothesis(X: Design, theta: np.ndarray, task: Task) -> np.ndarray:
 
 
 def cost(X: Design, y: np.ndarray, theta: np.ndarray, task: Task, importance: np.ndarray) -> float:
-    """The mean of -log(the probability of the true class). A row's importance is 1, unless it was given a weight."""
+    """The mean of -log(the probability of the true class)."""
     m = X.shape[0]
     h = hypothesis(X, theta, task).astype(float)
-    log_h, log_not_h = np.log(np.maximum([h, 1 - h], 1e-300))  # never log(0)
     if task is Task.MANY_CLASSES:
-        return float(-np.sum(importance * y * log_h) / m)
-    return float(-np.sum(importance * (y * log_h + (1 - y) * log_not_h)) / m)
+        return -np.sum(importance * y * log(h)) / m
+    return -np.sum(importance * (y * log(h) + (1 - y) * log(1 - h))) / m
 
 
 def gradient(X: Design, y: np.ndarray, theta: np.ndarray, task: Task, importance: np.ndarray) -> np.ndarray:
@@ -116,79 +126,90 @@ def gradient(X: Design, y: np.ndarray, theta: np.ndarray, task: Task, importance
 
 
 def descend(X: Design, rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
-    """From zeros, step against the gradient. The tutorial's steps are of a fixed size, and each sees every row."""
-    size = settings.batch_size or len(X)
-    steps_a_pass = batches.count(rows, size)
-    steps = settings.iterations * steps_a_pass
-    all_weights = np.zeros_like(X.scale)
-    squares = np.full_like(all_weights, 1 / size**2)  # AdaGrad's memory, which starts as if of one row's error
-    watch = watcher(X, rows, settings, report)
-    watch(0, all_weights, 0.0)
+    """From zeros, step against the gradient. `rows` holds y and the importance.
 
-    every_batch = batches.passes(X, rows, size, settings.iterations, settings.c)
-    for step, batch in enumerate(progress(every_batch, "training", steps) if report else every_batch):
-        theta = all_weights[batch.places]  # only those of the features that this batch holds
-        slope = gradient(batch.X, batch.y, theta, rows.task, batch.weight)
-        if settings.c:
-            slope += batch.penalty * theta  # L2 pulls each weight towards 0
+    In the tutorial each batch is all of X, y and theta, and none of the three `if`s applies.
+    """
+    whole_theta = np.zeros(X.shape[1], X.dtype)
+    adagrad, watcher = AdaGrad(X, settings), Watcher(X, rows, settings, report)
 
+    for batch in batches.passes(X, rows, settings.batch_size, settings.iterations, settings.c, show=bool(report)):
+        theta = whole_theta[batch.places]  # the weights of the features that this batch's texts hold
+        grad = gradient(batch.X, batch.y, theta, rows.task, batch.importance)
         learning_rate: float | np.ndarray = settings.learning_rate
-        if settings.steps == "adagrad":  # smaller steps where slopes have been steep, and smaller towards the end
-            squares[batch.places] = so_far = squares[batch.places] + slope**2
-            learning_rate = settings.learning_rate * (1 - step / steps) / np.sqrt(so_far)
+        if settings.c:
+            grad += batch.penalty * theta  # the L2 penalty pulls each weight towards 0
+        if settings.steps == "adagrad":
+            learning_rate = adagrad.learning_rates(batch, grad)
 
-        theta -= learning_rate * slope
+        theta -= learning_rate * grad
 
-        theta[X.trust] = np.maximum(theta[X.trust], 0)  # nbplus has such weights, and says why
-        all_weights[batch.places] = theta
-        if (step + 1) % steps_a_pass == 0:
-            watch((step + 1) // steps_a_pass, all_weights, float(np.abs(learning_rate * slope).max()))
-    return all_weights
-
-
-REPORTS = 10  # how often the cost is reported
-WATCHED_ROWS = 1000  # of small batches, the cost is taken on this many rows
-
-
-def watcher(
-    X: Design, rows: Rows, settings: Settings, report: Report | None
-) -> Callable[[int, np.ndarray, float], None]:
-    """What `descend` calls after each pass, to report the cost now and then."""
-    if report is None:
-        return lambda *_: None
-    watched = batches.batch_of(X, rows, rows.order[: max(WATCHED_ROWS, settings.batch_size or len(X))], c=None)
-
-    def watch(iteration: int, theta: np.ndarray, change: float) -> None:
-        if iteration % math.ceil(settings.iterations / REPORTS) == 0 or iteration == settings.iterations:
-            report(iteration, cost(watched.X, watched.y, theta[watched.places], rows.task, watched.weight), change)
-
-    return watch
-
-
-# The models. Each chooses an X, and turns what descent learns on it into theta: the bias, then a row for each feature.
-
-# With AdaGrad, a column that every text holds takes steps this many times larger than a feature's, to keep up.
-DENSE_SPEED_UP = 7.0
-
-
-def plain_X(rows: Rows, settings: Settings) -> Callable[..., Design]:
-    """`design` for these rows. Called with nothing more, it gives the textbook's X."""
-    against_truth = rows.y if rows.task is Task.MANY_CLASSES else np.where(rows.y, 1, -1).astype(np.int8)
-    is_adagrad = settings.steps == "adagrad"
-    return functools.partial(
-        design,
-        rows.X,
-        scores=rows.y.shape[1],
-        dtype=np.float32 if is_adagrad else np.float64,  # quicker, and precise enough for a few passes
-        bias_scale=DENSE_SPEED_UP if is_adagrad else 1.0,
-        offset=np.float32(-settings.margin) * against_truth,
-    )
+        if settings.model == "nbplus":
+            theta[X.trust] = np.maximum(theta[X.trust], 0)  # a few of that model's weights must not go below 0
+        whole_theta[batch.places] = theta
+        watcher.after_step(batch, whole_theta, learning_rate, grad)
+    return whole_theta
 
 
 def logistic(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
-    X = plain_X(rows, settings)()
+    """The textbook's model. Like each of the others, it gives the bias and then a row for each feature."""
+    X = make_X(rows, settings)
     learnt = X.weights(descend(X, rows, settings, report))
-    return np.vstack([learnt.bias, learnt.sparse], dtype=float)
+    return np.vstack([learnt.bias, learnt.features], dtype=float)
+
+
+# That is all of the tutorial. Next is what the loop calls on.
+
+REPORTS = 10  # how often the cost is reported
+WATCHED_ROWS = 1000  # with small batches, the cost is taken on this many rows
+DENSE_SPEED_UP = 7.0  # with AdaGrad, a column that every text holds takes steps this many times larger, to keep up
+
+
+class AdaGrad:
+    """A learning rate for each weight: smaller where its gradients have been large, and falling to 0 by the end."""
+
+    def __init__(self, X: Design, settings: Settings) -> None:
+        self.learning_rate = settings.learning_rate
+        one_wrong_text = 1 / (settings.batch_size or len(X))  # its gradient; a start from 0 would make every step full
+        self.squares = np.full(X.shape[1], one_wrong_text**2, X.dtype)
+
+    def learning_rates(self, batch: Batch, grad: np.ndarray) -> np.ndarray:
+        squares = self.squares[batch.places] + grad**2
+        self.squares[batch.places] = squares
+        return self.learning_rate * batch.share_left / np.sqrt(squares)
+
+
+class Watcher:
+    """Reports the cost before the first step, and now and then after a pass."""
+
+    def __init__(self, X: Design, rows: Rows, settings: Settings, report: Report | None) -> None:
+        self.report, self.task, self.iterations = report, rows.task, settings.iterations
+        if report:
+            self.batch = batches.first_rows(X, rows, max(WATCHED_ROWS, settings.batch_size or len(X)))
+            report(0, self.cost_at(np.zeros(X.shape[1], X.dtype)), 0.0)
+
+    def cost_at(self, theta: np.ndarray) -> float:
+        return float(cost(self.batch.X, self.batch.y, theta[self.batch.places], self.task, self.batch.importance))
+
+    def after_step(self, batch: Batch, theta: np.ndarray, learning_rate: float | np.ndarray, grad: np.ndarray) -> None:
+        done, every = batch.ends_pass, math.ceil(self.iterations / REPORTS)
+        if self.report and done and (done % every == 0 or done == self.iterations):
+            self.report(done, self.cost_at(theta), float(np.abs(learning_rate * grad).max()))
+
+
+def make_X(rows: Rows, settings: Settings, start: np.ndarray | float = 0.0, **parts: Any) -> Design:
+    """The textbook's X, or with `parts`, one with scaled or further columns. Its scores are offset by `start`."""
+    offset = np.full(rows.y.shape, start, np.float32)
+    offset[rows.y] -= settings.margin  # a margin is a handicap for the truth
+    if rows.task is not Task.MANY_CLASSES:
+        offset[~rows.y] += settings.margin
+    if settings.steps == "fixed":
+        return design(rows.X, rows.y.shape[1], np.float64, offset=offset, **parts)
+    parts.setdefault("bias_scale", DENSE_SPEED_UP)
+    return design(rows.X, rows.y.shape[1], np.float32, offset=offset, **parts)  # quicker, and precise enough
+
+
+# Naive Bayes, and the models that build X from it
 
 
 def log_count_ratios(rows: Rows) -> np.ndarray:
@@ -201,24 +222,24 @@ def log_count_ratios(rows: Rows) -> np.ndarray:
 
 def naive_bayes(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
     """No descent: a class's score is log P(class) + the sum of log P(feature | class)."""
-    sizes = np.maximum((rows.weight * rows.y).sum(axis=0), 1e-9)  # never log(0)
+    sizes = np.maximum((rows.importance * rows.y).sum(axis=0), 1e-9)  # never log(0)
     if rows.task is Task.MANY_CLASSES:
         p = 1 + bayes.label_counts(rows.X, rows.y, rows.credence).astype(float)
         return np.log(np.vstack([sizes / sizes.sum(), p / p.sum(axis=0)]))
-    other_sizes = np.maximum((rows.weight * ~rows.y).sum(axis=0), 1e-9)
+    other_sizes = np.maximum((rows.importance * ~rows.y).sum(axis=0), 1e-9)
     return np.vstack([np.log(sizes / other_sizes), log_count_ratios(rows)])
 
 
 def nbsvm(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
     """Each feature's column is multiplied by its ratio r, so one that Naive Bayes finds telling moves freely."""
     r = log_count_ratios(rows)
-    X = plain_X(rows, settings)(column_scale=r)
+    X = make_X(rows, settings, column_scale=r)
     theta = descend(X, rows, settings, report)
     if settings.beta is not None:  # Wang and Manning's interpolation
         of_features = theta[-r.size :]
         of_features[:] = settings.beta * of_features + (1 - settings.beta) * np.abs(of_features).mean()
     learnt = X.weights(theta)
-    return np.vstack([learnt.bias, learnt.sparse], dtype=float)
+    return np.vstack([learnt.bias, learnt.features], dtype=float)
 
 
 # nbplus's numbers, chosen by cross-validation inside training data.
@@ -285,22 +306,25 @@ def nbplus(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
     spread = np.sqrt(np.einsum("mfk,mfk->mf", evidence, evidence).mean(axis=0, dtype=float) / rows.y.shape[1])
 
     freedom = np.where(rows.is_of_kind("char3", "char4"), FREEDOM_OF_LETTERS, FREEDOM) / math.sqrt(mean_length)
-    scale = np.hypot(counts.votes(ratio), LEAST_RATIO)
-    scale *= freedom[:, None]
-    # Of many classes, a feature gets a weight of its own only for those that it was seen with.
-    cells = None if rows.task is Task.TWO_CLASSES else counts.cells
-    X = plain_X(rows, settings)(
+    if rows.task is Task.TWO_CLASSES:
+        cells, scale = None, np.hypot(witnesses.ratios, LEAST_RATIO) * freedom[:, None]
+    else:  # a feature gets a weight of its own only for the labels that it was seen with
+        cells = counts.cells
+        scale = np.hypot(witnesses.ratios.take(cells), LEAST_RATIO) * freedom.take(cells // rows.y.shape[1])
+
+    X = make_X(
+        rows,
+        settings,
+        start=log_prior(rows),
         evidence=evidence,
-        evidence_scale=DENSE_SPEED_UP / (spread + 1e-6),
+        evidence_scale=DENSE_SPEED_UP / (spread + 1e-6),  # so that one learning rate suits every kind
         row_scale=length_factor,
-        column_scale=scale if cells is None else scale.take(cells),
+        column_scale=scale,
         cells=cells,
     )
-    X = replace(X, offset=X.offset + log_prior(rows).astype(np.float32))
-    del scale
-
     learnt = X.weights(descend(X, rows, settings, report))
-    return np.vstack([log_prior(rows) + learnt.bias, witnesses.weights(learnt.trust) + learnt.sparse], dtype=float)
+    witnesses.add_votes(learnt.trust, to=learnt.features)
+    return np.vstack([log_prior(rows) + learnt.bias, learnt.features], dtype=float)
 
 
 MODELS = {"logistic": logistic, "nb": naive_bayes, "nbsvm": nbsvm, "nbplus": nbplus}
@@ -309,18 +333,18 @@ MODELS = {"logistic": logistic, "nb": naive_bayes, "nbsvm": nbsvm, "nbplus": nbp
 # Recipe `pretrained` adds a second model, on the encoder's vectors. In one descent with them, the words would learn a
 # few rows by heart and leave the vectors nothing to learn.
 
-OF_VECTORS = Settings(steps="adagrad", learning_rate=3.0, iterations=8)
+VECTOR_SETTINGS = Settings(steps="adagrad", learning_rate=3.0, iterations=8)
 BIAS_SLOW_DOWN = 0.1  # a vector's many small columns need that rate; the bias, which starts at the prior, does not
-OF_TRUST = Settings(steps="adagrad", learning_rate=2.0, iterations=100)
+TRUST_SETTINGS = Settings(model="nbplus", steps="adagrad", learning_rate=2.0, iterations=100)
 TRUST_IN_ADVANCE = (2.0, 0.0)  # in the vectors' model and in the words', until held-out rows show better
 TRUST_SPEEDS = (1.0, 0.15)  # the two agree so closely that at one speed they would rise together, and not settle
 
 
 def on_vectors(rows: Rows) -> np.ndarray:
     """Logistic regression on the vectors alone. More classes need larger weights to tell them apart."""
-    settings = replace(OF_VECTORS, c=math.sqrt(rows.classes), batch_size=math.ceil(len(rows.y) / STEPS_A_PASS))
+    settings = replace(VECTOR_SETTINGS, c=math.sqrt(rows.classes), batch_size=math.ceil(len(rows.y) / STEPS_A_PASS))
     rows, vectors = rows.without_words(), encoded.Standardised(rows)
-    X = plain_X(rows, settings)(dense=vectors.columns, bias_scale=BIAS_SLOW_DOWN, offset=log_prior(rows))
+    X = make_X(rows, settings, log_prior(rows), dense=vectors.columns, bias_scale=BIAS_SLOW_DOWN)
     learnt = X.weights(descend(X, rows, settings, None))
     return vectors.theta(log_prior(rows) + learnt.bias, learnt.dense)
 
@@ -335,8 +359,8 @@ def with_vectors(rows: Rows, of_words: np.ndarray, words_trial: Trial) -> tuple[
     if experience:
         offset = prior + np.einsum("mfk,f->mk", evidence, trust)
         speeds = experience**2 * np.array(TRUST_SPEEDS)
-        X = plain_X(held_out, OF_TRUST)(evidence=evidence, evidence_scale=speeds, bias_scale=0, offset=offset)
-        trust += X.weights(descend(X, held_out, OF_TRUST, None)).trust
+        X = make_X(held_out, TRUST_SETTINGS, offset, evidence=evidence, evidence_scale=speeds, bias_scale=0)
+        trust += X.weights(descend(X, held_out, TRUST_SETTINGS, None)).trust
     trial = trial._replace(scores=prior + np.einsum("mfk,f->mk", evidence, trust))
     return encoded.added(prior, trust, on_vectors(rows), of_words), trial
 
@@ -344,9 +368,9 @@ def with_vectors(rows: Rows, of_words: np.ndarray, words_trial: Trial) -> tuple[
 # The step
 
 LARGE = 6_000_000  # entries in X, from which fewer passes over larger batches do as well
-# A pass is of about this many steps. Batches stay small enough for the CPU's cache, until that takes too many steps.
+# A pass is of about this many steps. Small batches learn more from a pass, until there are too many of them.
 STEPS_A_PASS, MOST_STEPS_A_PASS = 70, 400
-LARGEST_BATCH = 1000
+LARGEST_BATCH, LARGEST_BATCH_OF_LARGE_NBPLUS = 128, 1000
 
 
 def settings_for(params: Params, data: TrainingSet) -> Settings:
@@ -365,8 +389,8 @@ def settings_for(params: Params, data: TrainingSet) -> Settings:
         own = LARGE_NBPLUS if len(data.X.columns) > LARGE else NBPLUS
     settings = replace(own, **{name: value for name, value in vars(params).items() if value is not None})
     if settings.steps == "adagrad" and not settings.batch_size:
-        m = len(data.X)
-        return replace(settings, batch_size=max(min(m // STEPS_A_PASS, LARGEST_BATCH), m // MOST_STEPS_A_PASS, 1))
+        m, largest = len(data.X), LARGEST_BATCH_OF_LARGE_NBPLUS if own is LARGE_NBPLUS else LARGEST_BATCH
+        return replace(settings, batch_size=max(min(m // STEPS_A_PASS, largest), m // MOST_STEPS_A_PASS, 1))
     return settings
 
 
@@ -377,13 +401,13 @@ def train(data: TrainingSet, params: Params, report: Report | None = None) -> mo
     has_counts = settings.model == "logistic" and data.features.recipe.has_counts
     rows = rows_of(data, data.matrix(has_counts), data.row_weights(settings.class_weight), settings.seed)
     if is_nbplus:  # a corpus given twice over holds no more than it did once
-        rows = replace(rows, weight=rows.weight * np.mean(1 / rows.copies))
+        rows = replace(rows, importance=rows.importance * np.mean(1 / rows.copies))
     costs = []
 
-    def record(iteration: int, cost: float, change: float) -> None:
-        costs.append((iteration, cost))
+    def record(iteration: int, mean_cost: float, change: float) -> None:
+        costs.append((iteration, mean_cost))
         if report:
-            report(iteration, cost, change)
+            report(iteration, mean_cost, change)
 
     def trial_scores(seen: Rows, unseen: Rows) -> np.ndarray:
         mean_length = model.mean_length_of(seen.X) if is_nbplus else None
@@ -418,9 +442,12 @@ def train(data: TrainingSet, params: Params, report: Report | None = None) -> mo
     )
 
 
-def print_cost(iteration: int, cost: float, change: float) -> None:
-    if math.isfinite(cost):
-        print(f"iteration {iteration}\tcost {cost!r}" + (f"\tE {change!r}" if iteration else ""))
+def print_cost(iteration: int, mean_cost: float, change: float) -> None:
+    """E is the tutorial's name for the largest change."""
+    if iteration == 0:
+        print(f"iteration 0\tcost {mean_cost!r}")
+    elif math.isfinite(mean_cost):
+        print(f"iteration {iteration}\tcost {mean_cost!r}\tE {change!r}")
 
 
 def run(params: Params) -> None:

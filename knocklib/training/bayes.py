@@ -122,6 +122,11 @@ class Witnesses:
     borrowed: np.ndarray  # (negated words, k) added to the votes of each
 
     @functools.cached_property
+    def ratios(self) -> np.ndarray:
+        """(n, k) every feature's vote."""
+        return self.counts.votes(self.of_every_feature)
+
+    @functools.cached_property
     def _kinds(self) -> np.ndarray:
         """(n,) each feature's witness."""
         is_used = np.bincount(self.counts.rows.kind, minlength=1) > 0
@@ -155,13 +160,13 @@ class Witnesses:
         parallel.each(fill, X.row_blocks(y.shape[1]))
         return evidence
 
-    def weights(self, trust: np.ndarray) -> np.ndarray:
-        """(n, k) the weights that sum, over a new text's features, to its evidence times the trust."""
-        weights = self.counts.votes(self.of_every_feature)
-        weights[self.counts.negated] += self.borrowed
-        weights *= trust.take(self._kinds)[:, None]
-        weights[self._words] += trust[-1] * self.counts.votes(self.of_words, self._words)
-        return weights
+    def add_votes(self, trust: np.ndarray, to: np.ndarray) -> None:
+        """Add to (n, k) weights those that sum, over a new text's features, to its evidence times the trust."""
+        of_feature = trust.take(self._kinds)[:, None]
+        for part in arrays.cache_sized(*to.shape):
+            to[part] += of_feature[part] * self.ratios[part]
+        to[self.counts.negated] += of_feature[self.counts.negated] * self.borrowed
+        to[self._words] += trust[-1] * self.counts.votes(self.of_words, self._words)
 
 
 def _left_out_sums(X: Matrix, y: np.ndarray, own: np.ndarray, other: np.ndarray) -> np.ndarray:

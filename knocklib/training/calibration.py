@@ -45,7 +45,7 @@ def held_out(rows: Rows, fit_and_score: Callable[[Rows, Rows], np.ndarray]) -> T
         chosen = rows.order[is_wanted][:size]
         return chosen[: rows.X.lengths[chosen].cumsum().searchsorted(TRIAL_ENTRIES) + 1]
 
-    parts = [Trial(np.empty((0, rows.y.shape[1])), rows.y[:0], rows.weight[:0], rows.order[:0])]
+    parts = [Trial(np.empty((0, rows.y.shape[1])), rows.y[:0], rows.importance[:0], rows.order[:0])]
     for fold in range(FOLDS):
         if sum(len(part.y) for part in parts) >= ENOUGH_HELD_OUT:
             break
@@ -54,7 +54,7 @@ def held_out(rows: Rows, fit_and_score: Callable[[Rows, Rows], np.ndarray]) -> T
         is_kept = seen.occurrences >= rows.least  # the features that step 72 would have kept
         if len(held) and seen.occurrences[is_kept].any():
             scores = fit_and_score(seen.keeping(is_kept), unseen.keeping(is_kept))
-            parts.append(Trial(scores, unseen.y, unseen.weight, held))
+            parts.append(Trial(scores, unseen.y, unseen.importance, held))
     return Trial(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -23,7 +23,7 @@ class Weights(NamedTuple):
     bias: np.ndarray  # (k,)
     trust: np.ndarray  # (F,)
     dense: np.ndarray  # (D, k)
-    sparse: np.ndarray  # (n, k)
+    features: np.ndarray  # (n, k)
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,10 @@ class Design:
     def shape(self) -> tuple[int, int]:
         """The number of texts, and of weights."""
         return len(self), len(self.scale)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.scale.dtype
 
     @functools.cached_property
     def places(self) -> tuple[slice, slice, slice, slice]:
@@ -69,7 +73,7 @@ class Design:
     def __matmul__(self, theta: np.ndarray) -> np.ndarray:
         """(m, k) the scores."""
         w = self.weights(theta)
-        z = self.row_scale * (self.sparse @ w.sparse) + (self.offset + w.bias)
+        z = self.row_scale * (self.sparse @ w.features) + (self.offset + w.bias)
         if len(w.trust):
             z += np.einsum("mfk,f->mk", self.evidence, w.trust)
         if len(w.dense):
@@ -92,9 +96,7 @@ class Design:
             places = arrays.spans(starts, lengths)
             cells = self.cells.take(places) + np.repeat((np.arange(len(features)) - features) * k, lengths)
         places = np.concatenate([np.arange(first_sparse), first_sparse + places])
-        by_row = {
-            name: getattr(self, name).take(chosen, axis=0) for name in ("evidence", "dense", "row_scale", "offset")
-        }
+        by_row = {name: getattr(self, name)[chosen] for name in ("evidence", "dense", "row_scale", "offset")}
         return replace(self, sparse=sparse, cells=cells, scale=self.scale.take(places), **by_row), features, places
 
     def for_each_weight(self, of_dense: float, of_features: np.ndarray) -> np.ndarray:
@@ -162,5 +164,5 @@ def design(
         cells=cells,
         row_scale=np.full((m, 1), row_scale, dtype),
         scale=np.concatenate(scales, dtype=dtype),
-        offset=np.full((m, k), offset, dtype),
+        offset=np.broadcast_to(np.asarray(offset, dtype), (m, k)),
     )

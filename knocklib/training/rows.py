@@ -21,7 +21,7 @@ class Rows:
     task: Task
     X: Matrix  # (m, n)
     y: np.ndarray  # (m, k) True where the text has the label of that score
-    weight: np.ndarray  # (m, 1) or (m, k) how much each row counts in the cost
+    importance: np.ndarray  # (m, 1) or (m, k) how much each row counts in the cost
     credence: np.ndarray  # (m,) and how much in Naive Bayes's counts: up to 1, so that it can be left out
     copies: np.ndarray  # (m,) how many rows say the same, itself included
     groups: np.ndarray  # (m,) equal for near-copies, whatever their labels
@@ -52,7 +52,7 @@ class Rows:
 
     def only(self, chosen: np.ndarray) -> "Rows":
         """These rows, in this order."""
-        names = ("y", "weight", "credence", "copies", "groups", "vectors")
+        names = ("y", "importance", "credence", "copies", "groups", "vectors")
         by_row = {name: getattr(self, name)[chosen] for name in names}
         return replace(self, X=self.X.rows(chosen), order=np.arange(len(chosen)), **by_row)
 
@@ -66,7 +66,7 @@ class Rows:
         return self.keeping(np.zeros(self.X.width, bool))
 
 
-def rows_of(data: TrainingSet, X: Matrix, weight: np.ndarray, seed: int) -> Rows:
+def rows_of(data: TrainingSet, X: Matrix, importance: np.ndarray, seed: int) -> Rows:
     kind = np.empty(X.width + 1, np.int8)  # the spare last place takes the -1s
     for family, size, level in data.features.vocabulary.walk():
         kind[level.columns] = KINDS.index(SINGLE_WORDS if (family, size) == (WORDS, 1) else family)
@@ -75,7 +75,7 @@ def rows_of(data: TrainingSet, X: Matrix, weight: np.ndarray, seed: int) -> Rows
         task=data.task,
         X=X,
         y=data.targets,
-        weight=weight,
+        importance=importance,
         credence=data.credence(),
         copies=data.copies(),
         groups=data.groups,
