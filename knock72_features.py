@@ -48,9 +48,7 @@ class Params(Checked):
     words_first: bool | None = param(None, "single words are the last to go for --max-features, however rare")
     stopwords: bool | None = param(None, "leave out the words in stopwords.txt")
     families: str | None = param(None, f"a comma-separated choice of {', '.join(FAMILIES)}", metavar="LIST")
-    negation_reach: int = param(
-        3, "how many words after a negation are `negated`", at_least=1, at_most=1000, metavar="N"
-    )
+    negation_reach: int | None = param(None, "words that a negation covers", at_least=1, at_most=1000, metavar="N")
     own_features: bool | None = param(None, "add the family `own`, from knocklib/text/own_features.py")
     unescape: bool | None = param(None, r"read escapes such as &amp; and \n as what they stand for")
     encoder: str | None = param(None, "for recipe `pretrained`; default: its own", metavar="NAME_OR_FOLDER")
@@ -70,6 +68,7 @@ BY_SIZE = {
 # features are most of the model and add nothing to its accuracy.
 MIN_COUNT_BY_SIZE = {16: 2, 100: 5, math.inf: 8}
 RARE_WORDS_UP_TO_MEGABYTES = 3  # in a larger corpus, a word that one text holds adds nothing
+NEGATION_REACH = 4  # words: as far as "not a very good film", but not on into the next thought
 WEIGHT_BUDGET = 40_000_000  # features x classes: 320 MB of theta. Words come first: they tell small classes apart
 
 
@@ -141,7 +140,7 @@ def settings_for(texts: Sequence[bytes], params: Params, classes: int, groups: n
         words_first=most is None if params.words_first is None else params.words_first,
         stopwords=recipe.stopwords if params.stopwords is None else params.stopwords,
         families=families,
-        negation_reach=params.negation_reach if NEGATED in families else None,
+        negation_reach=(params.negation_reach or NEGATION_REACH) if NEGATED in families else None,
         unescape=recipe.unescape if params.unescape is None else params.unescape,
         encoder=params.encoder or recipe.encoder,
     )

@@ -75,8 +75,8 @@ class Settings(Params):
 # The other recipes have far more features, so their models take a few passes of small steps.
 LOGISTIC = Settings(model="logistic", steps="adagrad", learning_rate=0.03, iterations=4)
 NBSVM = Settings(model="nbsvm", steps="adagrad", learning_rate=0.03, iterations=4, c=0.1, beta=1.0)
-NBPLUS = Settings(model="nbplus", steps="adagrad", learning_rate=0.07, iterations=4, c=0.15, margin=1.0, calibrate=True)
-LARGE_NBPLUS = replace(NBPLUS, learning_rate=0.13, iterations=2, c=0.4)
+NBPLUS = Settings(model="nbplus", steps="adagrad", learning_rate=0.07, iterations=4, c=0.15, margin=1.5, calibrate=True)
+LARGE_NBPLUS = replace(NBPLUS, learning_rate=0.13, iterations=2, c=0.4, margin=1.0)
 
 Report = Callable[[int, float, float], None]  # is given the iteration, the cost, and the last step's largest change
 
@@ -243,7 +243,7 @@ def nbsvm(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
 
 
 # nbplus's numbers, chosen by cross-validation inside training data.
-SMOOTHING = 0.75  # a feature is taken to be in this many more texts of the smaller side, and in proportion of the other
+SMOOTHING = 0.6  # a feature is taken to be in this many more texts of the smaller side, and in proportion of the other
 LEAST_RATIO = 0.45  # a feature moves as freely as one of this ratio, however little Naive Bayes sees in it
 FREEDOM, FREEDOM_OF_LETTERS = 9.0, 5.4  # a word brings many runs of letters, so each of those moves less
 TURN = 4.0  # a turned ratio counts this much more, since it must also undo the votes of the word's plain features
@@ -293,7 +293,7 @@ def nbplus(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
     on unseen text. They stay at 0 or above, since leaving a text out leaks its label with the opposite sign.
     """
     counts = bayes.counted(rows, rows.credence / rows.copies)  # the copies of a text add up to one
-    smoothing = SMOOTHING * (2 / rows.classes) ** (1 / 3)  # the more classes, the smaller their counts
+    smoothing = SMOOTHING * (2 / rows.classes) ** 0.25  # the more classes, the smaller their counts
     ratio = functools.partial(smoothed_ratio, smoothing=smoothing)
     witnesses = bayes.Witnesses(counts, ratio, purity, borrowed=negated_ratios(counts, ratio))
     mean_length = model.mean_length_of(rows.X)
@@ -425,7 +425,7 @@ def train(data: TrainingSet, params: Params, report: Report | None = None) -> mo
     factor, shifts, thresholds = 1.0, np.zeros(1), tuple[float, ...]()
     if trial and settings.calibrate:
         link = softmax if data.task is Task.MANY_CLASSES else sigmoid
-        factor, shifts = calibration.calibration(trial, log_prior(rows), data.task, link)
+        factor, shifts = calibration.calibration(rows, trial, log_prior(rows), link)
         theta *= factor
         theta[0] += shifts
     if trial and data.task is Task.SEVERAL_LABELS:

@@ -216,6 +216,8 @@ def show_ranking(outcomes: list[Outcome], tried: Tried, trained: Model, groups: 
             note(f"warning: {shlex.join(scripts.as_flags(in_72 | in_73))} is left out, as {outcome}")
         else:
             finished.append(ranking.Trial(in_72 | in_73, outcome))
+    if len(finished) < len(outcomes):
+        note("note: the trials also take the flags that the model was trained with; to drop one, train it again")
     entries = ranking.ranked(finished, groups)
 
     best_72, best_73 = ({name: entries[0]["settings"][name] for name in step[0]} for step in tried)
@@ -223,6 +225,8 @@ def show_ranking(outcomes: list[Outcome], tried: Tried, trained: Model, groups: 
     commands = ["python " + command(trainer_of(trained), trained.asked | best_73, *where)]
     if best_72 or not trained.features.edited:  # without need, step 72 must not undo the user's edits
         commands.insert(0, "python " + command(FEATURISER, trained.features.asked | best_72, *where))
+    if best_72 and trained.features.edited:
+        note("note: the scores are without the features that you deleted; delete them again after step 72")
     if params.json:
         print(json.dumps({"trials": entries, "commands": commands}, ensure_ascii=False))
     else:

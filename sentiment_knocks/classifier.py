@@ -113,7 +113,7 @@ class TextClassifier(Estimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as a theta.npy, which the scripts read too. Nothing in it is pickled."""
         with self._as_library():
-            bare_weights.write(Path(path), self._fitted())
+            bare_weights.write(Path(path), self._fitted(), by_step=False)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

@@ -22,9 +22,9 @@ from knocklib.formats.tasks import Task
 HISTORY = ("trainer", "settings", "asked", "costs", "corpus_digest", "examples_digest", "training_texts")
 
 
-def write(path: Path, trained: Model) -> None:
+def write(path: Path, trained: Model, by_step: bool = True) -> None:
     """The whole model, and if that is beside its features, the copy of its header."""
-    model.write(path, trained)
+    model.write(path, trained, by_step)
     if path.suffix == ".npy" and path.is_file() and path.with_name("features.json").exists():
         texts = base64.b64encode(np.asarray(trained.training_texts).tobytes()).decode()
         header = model.header_of(trained) | {"features": trained.features.digest, "training_texts": texts}

@@ -30,7 +30,7 @@ OWNERS = {
     "result.json": 76,
     "result.npy": 76,
 }
-# How a step knows its own work again. A model holds its own checksum. These files have their digest in a companion,
+# How a step knows its own work again. These files have their digest in a companion,
 # under that key. All the others have theirs in RECORD.
 COMPANIONS = {"features.txt": ("features.json", "features"), "result.txt": ("result.json", "result_digest")}
 RECORD = ".written.json"
@@ -87,7 +87,7 @@ def staged(
         def stage(name: str) -> Path:
             return swaps.enter_context(files.staged(folder / name, through_link=False))
 
-        recorded = [name for name in names if name not in {MODEL, *COMPANIONS, *NEVER_BY_HAND}]
+        recorded = [name for name in names if name not in {*COMPANIONS, *NEVER_BY_HAND}]
         new_record = stage(RECORD) if recorded else None
         temporaries = {name: stage(name) for name in reversed(names)}
         yield temporaries
@@ -107,10 +107,6 @@ def staged(
 def is_as_written(path: Path) -> bool:
     """Whether a file is just as its step last wrote it."""
     if path.is_symlink() or not path.is_file():
-        return False
-    if path.name == MODEL:
-        with contextlib.suppress(*bundle.DAMAGE):
-            return bundle.read(path)[0] is not None
         return False
     record, key = COMPANIONS.get(path.name, (RECORD, path.name))
     return _facts(path.parent / record).get(key) == files.digest_of_file(path)

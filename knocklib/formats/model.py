@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from knocklib.base import parallel
+from knocklib.base import files, parallel
 from knocklib.base.messages import KnockError
 from knocklib.base.sparse import Matrix
 from knocklib.formats import bundle, corpus, features, folder, vectors
@@ -116,10 +116,11 @@ def header_of(model: Model) -> dict[str, Any]:
     return {name: getattr(model, name) for name in names} | {"format": FORMAT}
 
 
-def write(path: Path, model: Model) -> None:
+def write(path: Path, model: Model, by_step: bool = False) -> None:
+    """A step keeps an earlier theta.npy that is not its own, and marks this one as its own."""
     features_header, arrays = features.packed(model.features)
     header = header_of(model) | {"features": features_header}
-    with folder.replacing(path, path.parent) as file:
+    with folder.replacing(path, path.parent) if by_step else files.replacing(path) as file:
         bundle.write_to(file, header, [model.theta, np.asarray(model.training_texts), *arrays])
 
 

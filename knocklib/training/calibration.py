@@ -20,10 +20,12 @@ TRIAL_ROWS_OF_A_CLASS = 4  # but with fewer than these, a trial would learn noth
 TRIAL_ENTRIES = 3_000_000  # of X, on either side
 
 FACTORS = 2.0 ** np.arange(-6, 1.1, 0.125)  # what the scores may be multiplied by
-FACTOR_DOUBT = 2.0  # how far from 1 the factor is thought to be before any text is seen, in powers of two
+FACTOR_DOUBT = 0.9  # how far the factor is thought to be from the usual one, in powers of two
+ROWS_TO_BE_SURE = 250  # of two classes; a model of far fewer is usually too sure of itself
 # The margin favours a rare label and leaves an ordinary one alone, so the rarer a label, the freer its bias is.
 SHIFT_DOUBT = 0.05  # how far, for each squared unit of its prior score
 THRESHOLDS = np.linspace(0.02, 0.9, 45)
+THRESHOLD_DOUBT = 100  # held-out labels. On far fewer, the best F1 is to give every label, so thresholds stay near 0.5
 
 Link = Callable[[np.ndarray], np.ndarray]  # from scores to probabilities
 
@@ -63,11 +65,16 @@ def _trial_size(rows: Rows) -> int:
         return len(rows.y)
     if rows.task is Task.MANY_CLASSES:  # all the classes tell of the one factor
         return min(TRIAL_ROWS, max(TRIAL_SCORES // rows.classes, TRIAL_ROWS_OF_A_CLASS * rows.classes))
-    return max(TRIAL_ROWS, int(TRIAL_ROWS_OF_A_LABEL / np.median(np.minimum(rows.shares, 1 - rows.shares))))
+    return max(
+        TRIAL_ROWS,
+        int(TRIAL_ROWS_OF_A_LABEL / np.sort(np.minimum(rows.shares, 1 - rows.shares))[len(rows.shares) // 2]),
+    )
 
 
-def calibration(trial: Trial, prior: np.ndarray, task: Task, link: Link) -> tuple[float, np.ndarray]:
+def calibration(rows: Rows, trial: Trial, prior: np.ndarray, link: Link) -> tuple[float, np.ndarray]:
     """The factor and the (k,) shifts that make `factor * scores + shifts` fit the held-out rows."""
+    task, texts = rows.task, np.sum(1 / rows.copies) * rows.classes / 2  # a row tells more among more classes
+    usual = 1.0 if rows.vectors.size else np.sqrt(texts / (texts + ROWS_TO_BE_SURE))
     scores, weight = trial.scores.astype(np.float32), trial.weight.astype(np.float32)
     rarity = prior - prior.mean() if task is Task.MANY_CLASSES else prior
     shift_doubt = SHIFT_DOUBT * rarity**2
@@ -79,7 +86,7 @@ def calibration(trial: Trial, prior: np.ndarray, task: Task, link: Link) -> tupl
     def cost(factor: float) -> float:
         h = link(factor * scores + pivot + shifts)
         of_truth = np.where(trial.y, h, 1 if task is Task.MANY_CLASSES else 1 - h)
-        doubt = (np.log2(factor) / FACTOR_DOUBT) ** 2 / 2
+        doubt = (np.log2(factor / usual) / FACTOR_DOUBT) ** 2 / 2
         return float(doubt - (weight * np.log(np.maximum(of_truth, 1e-7))).sum(dtype=float))
 
     for _ in range(2):  # each of the two moves the other a little
@@ -111,11 +118,10 @@ def thresholds(probabilities: np.ndarray, y: np.ndarray) -> tuple[float, ...]:
     """
     hits = np.array([((probabilities >= threshold) & y).sum(axis=0) for threshold in THRESHOLDS])
     named = np.array([(probabilities >= threshold).sum(axis=0) for threshold in THRESHOLDS]) + y.sum(axis=0)
-    if not hits.any():
-        return (0.5,) * y.shape[1]
     shared = _middle_of_best(hits.sum(axis=1, keepdims=True) / np.maximum(named.sum(axis=1, keepdims=True), 1))
     own = np.where(hits.any(axis=0), _middle_of_best(hits / np.maximum(named, 1)), shared)
-    return tuple(((own + shared) / 2).round(4).tolist())
+    sureness = y.sum() / (y.sum() + THRESHOLD_DOUBT)
+    return tuple((sureness * (own + shared) / 2 + (1 - sureness) * 0.5).round(4).tolist())
 
 
 def _middle_of_best(f1: np.ndarray) -> np.ndarray:

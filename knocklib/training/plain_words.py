@@ -15,6 +15,7 @@ SPACES = (string.punctuation + string.whitespace).encode() + END
 PUNCTUATION_TO_SPACE = bytes.maketrans(SPACES, b" " * len(SPACES))
 OTHER_PUNCTUATION = re.compile("[\xa0-\xbf\u2000-\u206f\u3000-\u303f\uff01-\uff0f\uff1a-\uff20\uff5e]")
 LINK, HANDLE = re.compile(rb"http[!-~]+"), re.compile(rb"@[^\s:]+")
+PASSED_ON = re.compile(END + rb" (?:(?:rt|re|fwd?)[: ]+)+")  # what a retweet, reply or forward puts first
 FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)  # masks that keep 0 to 8 bytes
 
 
@@ -55,7 +56,7 @@ def _joined(texts: list[bytes]) -> bytes:
     """All the texts in lower case, with END round each, and room at the end to read 8 bytes from any word."""
     plain = [text if text.isascii() else _without_other_punctuation(text) for text in texts]
     content = (b" " + END + b" ").join([b"", *plain, 8 * b" "]).lower()
-    content = HANDLE.sub(b" ", LINK.sub(b" ", content).replace(b" rt @", b" @"))
+    content = HANDLE.sub(b" ", LINK.sub(b" ", PASSED_ON.sub(END + b" ", content)))
     return content.replace(b"'", b"").replace(b"-", b"")  # "don't" is "dont", and "e-mail" is "email"
 
 

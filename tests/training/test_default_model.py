@@ -167,7 +167,7 @@ def test_a_label_with_no_row_is_never_given():
     assert sigmoid(model.scores(encoded(tagged(50, 1))))[:, -1].max() < model.thresholds[-1]
 
 
-def test_thresholds_lie_halfway_between_each_labels_best_and_the_best_for_all():
+def test_thresholds_lie_halfway_between_each_labels_best_and_the_best_for_all(monkeypatch):
     chance = np.random.default_rng(0)
     chances = chance.random((400, 3)) ** [1, 2, 6]
     y = chance.random((400, 3)) < chances
@@ -179,4 +179,17 @@ def test_thresholds_lie_halfway_between_each_labels_best_and_the_best_for_all():
         return calibration.THRESHOLDS[np.isclose(f1, f1.max(), rtol=1e-12)].mean()
 
     expected = [(best([label]) + best([0, 1, 2])) / 2 for label in range(3)]
+    monkeypatch.setattr(calibration, "THRESHOLD_DOUBT", 0)
     assert calibration.thresholds(chances, y) == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_few_rows_do_not_give_every_text_every_label():
+    model = fitted([([label], text) for label, text in SAMPLE[:20]])
+    assert (sigmoid(model.scores(encoded(SAMPLE[400:]))) >= model.thresholds).all(axis=1).mean() < 0.5
+
+
+@pytest.mark.parametrize("mark", ["RT ", "Re: ", "Fwd: RE: "])
+def test_a_short_text_that_is_passed_on_is_still_one_text(mark):
+    secret = "Zebulon Quarrington 4539148803436467"
+    names = data_of([*SAMPLE[:60], ("-1", secret), ("-1", mark + secret)]).features.names()
+    assert not [name for name in names if "4539" in name or "zebulon quarrington" in name]

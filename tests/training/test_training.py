@@ -289,3 +289,12 @@ def test_dotprodnb_reports_each_epoch(tmp_path):
     lines = knock("73b", made_up.write(tmp_path / "test.txt", fresh), "--dir", tmp_path, "--epochs", 2).stdout
     assert lines.count("loss") == lines.count("held-out accuracy") == 2
     assert float(lines.split()[-1]) == pytest.approx(accuracy(model.read(tmp_path / "theta.npy"), fresh), abs=1e-4)
+
+
+def test_a_model_that_was_put_in_the_folder_is_kept_and_the_steps_own_is_not(tmp_path):
+    other = trained(featurised(tmp_path, reviews()), "--model", "nb")
+    trained(tmp_path, *NBPLUS)
+    assert not list(tmp_path.glob("*.edited*"))
+    model.write(tmp_path / "theta.npy", other)
+    trained(tmp_path, *NBPLUS)
+    assert np.array_equal(np.load(tmp_path / "theta.edited.npy"), other.theta)
