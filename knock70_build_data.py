@@ -93,7 +93,7 @@ def held_out(rows: Corpus, groups: np.ndarray, fraction: float, seed: int) -> np
 def split(rows: Corpus, groups: np.ndarray, fraction: float, seed: int) -> np.ndarray:
     is_held = held_out(rows, groups, fraction, seed)
     if not is_held.any():
-        is_held = held_out(rows, corpus.text_ids(rows.texts), fraction, seed)
+        is_held = held_out(rows, rows.text_ids, fraction, seed)
         if not is_held.any():
             raise KnockError(f"--test-fraction {fraction} leaves no row to test on; raise it, or add distinct texts")
         note("note: the texts are so alike that only exact copies could be kept on one side")

@@ -75,8 +75,9 @@ class Settings(Params):
 # The other recipes have far more features, so their models take a few passes of small steps.
 LOGISTIC = Settings(model="logistic", steps="adagrad", learning_rate=0.03, iterations=4)
 NBSVM = Settings(model="nbsvm", steps="adagrad", learning_rate=0.03, iterations=4, c=0.1, beta=1.0)
-NBPLUS = Settings(model="nbplus", steps="adagrad", learning_rate=0.07, iterations=4, c=0.15, margin=1.5, calibrate=True)
-LARGE_NBPLUS = replace(NBPLUS, learning_rate=0.13, iterations=2, c=0.4, margin=1.0)
+NBPLUS = Settings(model="nbplus", steps="adagrad", learning_rate=0.08, iterations=3, c=0.17, margin=1.5, calibrate=True)
+MANY_CLASS_NBPLUS = replace(NBPLUS, learning_rate=0.07, iterations=4, c=0.15)
+LARGE_NBPLUS = replace(NBPLUS, learning_rate=0.13, iterations=2, c=0.4)
 
 Report = Callable[[int, float, float], None]  # is given the iteration, the cost, and the last step's largest change
 
@@ -385,8 +386,10 @@ def settings_for(params: Params, data: TrainingSet) -> Settings:
         own = Settings() if data.features.recipe.model == "logistic" else LOGISTIC
     elif name == "nbsvm":
         own = NBSVM
+    elif len(data.X.columns) > LARGE:
+        own = LARGE_NBPLUS
     else:
-        own = LARGE_NBPLUS if len(data.X.columns) > LARGE else NBPLUS
+        own = MANY_CLASS_NBPLUS if data.task is Task.MANY_CLASSES else NBPLUS
     settings = replace(own, **{name: value for name, value in vars(params).items() if value is not None})
     if settings.steps == "adagrad" and not settings.batch_size:
         m, largest = len(data.X), LARGEST_BATCH_OF_LARGE_NBPLUS if own is LARGE_NBPLUS else LARGEST_BATCH

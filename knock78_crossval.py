@@ -243,7 +243,7 @@ def run(params: Params) -> None:
     note(f"each fold runs: {command(FEATURISER, trained.features.asked)}")
     note(f"each fold runs: {command(trainer_of(trained), trained.asked)}")
 
-    groups = np.arange(len(rows.y)) if params.plain else near_copies.groups(rows.texts)
+    groups = np.arange(len(rows.y)) if params.plain else near_copies.groups(rows.texts, rows.text_ids)
     fold_of_row = folds.stratified(rows.task, rows.y, groups, params.folds, params.seed)
     if rare := folds.unlearnt(rows, fold_of_row):
         note(f"note: some labels have too few texts to be learnt in every fold: {labels.listed(rare)}")
@@ -255,7 +255,7 @@ def run(params: Params) -> None:
     if params.try_:
         show_ranking(outcomes, tried, trained, groups, params)
         return
-    seen = folds.count_split_copies(corpus.text_ids(rows.texts), fold_of_row) if params.plain else 0
+    seen = folds.count_split_copies(rows.text_ids, fold_of_row) if params.plain else 0
     origin = Origin(found.labels, results.OUT_OF_FOLD, seen, rows.path, rows.digest, path, model_digest)
     results.write(params.dir, found, origin)
     note(f"wrote {report.described(len(rows.y), origin.kind)} to {params.dir / 'result.txt'}")

@@ -57,7 +57,7 @@ class TextClassifier(Estimator):
                 rows, weights = rows.subset(weights > 0), weights[weights > 0]
             targets.check_learnable(rows)
 
-            groups = near_copies.groups(rows.texts)
+            groups = near_copies.groups(rows.texts, rows.text_ids)
             chosen, matrix = knock72_features.choose_features(
                 rows.texts, feature_params, stop_words, len(rows.labels), groups
             )

@@ -8,7 +8,9 @@ import numpy as np
 
 from knocklib.base import arrays, parallel
 
-ENTRIES_PER_BLOCK = 400_000
+ENTRIES_PER_BLOCK = 400_000  # about as many as stay in the CPU's cache
+CELLS_PER_RECTANGLE = 4_000  # likewise, when each entry stands for a row of weights
+MOST_PADDING = 1.4  # a rectangle's longest row is at most this many times its shortest
 
 
 @dataclass(frozen=True)
@@ -114,15 +116,18 @@ class Matrix:
     @functools.cached_property
     def _rectangles(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Rows of like length, padded to the same: numpy sums a rectangle far faster than ragged rows of vectors."""
-        size_class = np.ceil(2 * np.log2(np.maximum(self.lengths, 0.5))).astype(np.int8)
-        rectangles = []
-        for size in np.flatnonzero(np.bincount(size_class + 2)[2:]).tolist():
-            alike = np.flatnonzero(size_class == size)
-            height = int(self.lengths.take(alike).max())
-            steps, most = np.arange(height)[:, None], max(1, 8_000 // height)
-            for rows in (alike[start : start + most] for start in range(0, len(alike), most)):
-                columns = self.columns.take(self.bounds.take(rows) + steps, mode="clip")
-                rectangles.append((rows, columns, np.flatnonzero(steps >= self.lengths.take(rows))))
+        order = self.lengths.astype(np.uint16 if self.lengths.max(initial=0) < 1 << 16 else int).argsort(kind="stable")
+        lengths, starts = self.lengths.take(order), self.bounds.take(order)
+        rectangles, first = [], int(lengths.searchsorted(1))
+        while first < len(order):
+            height = int(lengths[first] * MOST_PADDING)
+            last = min(int(lengths.searchsorted(height, "right")), first + max(1, CELLS_PER_RECTANGLE // height))
+            steps = np.arange(lengths[last - 1])[:, None]
+            columns = self.columns.take(starts[first:last] + steps, mode="clip")
+            shortest = lengths[first]  # there is no padding above this
+            padding = (steps[shortest:] >= lengths[first:last]).ravel().nonzero()[0] + shortest * (last - first)
+            rectangles.append((order[first:last], columns, padding))
+            first = last
         return rectangles
 
 

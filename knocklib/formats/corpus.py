@@ -1,6 +1,7 @@
 """Labelled texts, and their form in sentiment.txt and test.txt: `LABEL text`, one example a line."""
 
 import codecs
+import functools
 import hashlib
 import io
 import itertools
@@ -60,6 +61,10 @@ class Corpus:
     line_numbers: np.ndarray  # (m,) from 1; they skip blank lines
     why_positive: str | None = None  # of two classes, what made the last one positive; None if nothing tells
     choices: Choices = Choices()
+
+    @functools.cached_property
+    def text_ids(self) -> np.ndarray:
+        return text_ids(self.texts)
 
     def counts(self) -> dict[str, int]:
         """How many rows have each label."""

@@ -94,7 +94,7 @@ def _was_trained_on(trained: Model, path: Path, digest: str, stored: FeatureFile
         rows = corpus.read(path)
     except KnockError:
         return False
-    ids = corpus.text_ids(rows.texts)
+    ids = rows.text_ids
     if trained.examples_digest is None:
         return np.array_equal(np.unique(ids), trained.training_texts)
     return corpus.examples_digest(ids, rows.task, rows.y, rows.labels) == trained.examples_digest

@@ -80,7 +80,7 @@ class Model:
         """(m,) whether the model was trained on each text."""
         if self.training_texts is None:  # weights alone keep no record, and were trained on sentiment.txt
             return np.full(len(rows.y), rows.path.name == "sentiment.txt")
-        ids = corpus.text_ids(rows.texts)
+        ids = rows.text_ids
         return self.training_texts.take(self.training_texts.searchsorted(ids), mode="clip") == ids
 
     def scores_of(self, X: Matrix) -> np.ndarray:

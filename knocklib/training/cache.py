@@ -27,7 +27,7 @@ def load(folder: Path) -> TrainingSet:
     if data is None:
         rows, chosen = corpus.read_for_training(folder), stored.parsed()
         X = chosen.matrix(rows.texts, chosen.recipe.has_counts)
-        data = training_set.of(rows, chosen, X, near_copies.groups(rows.texts))
+        data = training_set.of(rows, chosen, X, near_copies.groups(rows.texts, rows.text_ids))
         save(folder, data)
     if len(data.X.columns) == 0:
         raise KnockError(f"no text holds any line of {stored.path}, as that recipe reads it; run {features.STEP}")

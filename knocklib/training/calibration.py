@@ -14,8 +14,8 @@ from knocklib.training.rows import Rows
 FOLDS = 5
 ENOUGH_HELD_OUT = 200  # rows; a small corpus takes more than one trial to give them
 # A trial learns from a sample, so that it costs a large corpus little. A rare label needs more rows to be seen at all.
-TRIAL_ROWS, TRIAL_ROWS_OF_A_LABEL = 4_000, 400
-TRIAL_SCORES = 150_000  # rows x classes, since each of many classes adds to the work
+TRIAL_ROWS, TRIAL_ROWS_OF_A_LABEL = 3_000, 400
+TRIAL_SCORES = 100_000  # rows x classes, since each of many classes adds to the work
 TRIAL_ROWS_OF_A_CLASS = 4  # but with fewer than these, a trial would learn nothing
 TRIAL_ENTRIES = 3_000_000  # of X, on either side
 

@@ -103,7 +103,7 @@ class Design:
         """Values laid out as theta is, with 0 for the bias and the trust."""
         k, values = self.offset.shape[1], np.zeros_like(self.scale)
         values[self.places[2]] = of_dense
-        values[self.places[3]] = np.repeat(of_features, k) if self.cells is None else of_features.take(self.cells // k)
+        values[self.places[3]] = of_features.repeat(k if self.cells is None else np.diff(self._first_cells))
         return values
 
     @functools.cached_property

@@ -29,13 +29,14 @@ PHRASE = 7  # words; under 2 film reviews in 100 have one in common by chance
 SPARE_BYTES, SPARE_SHARE = 100, 0.05  # how much longer a copy may be: by a handle and a link, and by punctuation
 
 
-def groups(texts: Sequence[bytes]) -> np.ndarray:
-    """(m,) a 64-bit id for each text, equal for near-copies.
+def groups(texts: Sequence[bytes], text_ids: np.ndarray | None = None) -> np.ndarray:
+    """(m,) a 64-bit id for each text, equal for near-copies. Give `corpus.text_ids` if they are at hand.
 
     It is the hash of the group's shortest text. So it does not depend on the rows' order, and stays when a retweet
     or any other longer copy is added.
     """
-    ids, first_rows, place = np.unique(corpus.text_ids(texts), return_index=True, return_inverse=True)
+    text_ids = corpus.text_ids(texts) if text_ids is None else text_ids
+    ids, first_rows, place = np.unique(text_ids, return_index=True, return_inverse=True)
     distinct = [texts[row].strip() for row in first_rows.tolist()]
     read = _worth_reading(distinct)
     if len(read):

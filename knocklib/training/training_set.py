@@ -137,7 +137,7 @@ def of(
         task=rows.task,
         labels=rows.labels,
         features=chosen,
-        text_ids=corpus.text_ids(rows.texts),
+        text_ids=rows.text_ids,
         groups=groups,
         why_positive=rows.why_positive,
         text_columns=rows.choices.text_columns,
