@@ -13,6 +13,10 @@ CACHED_CELLS = 32_768  # a few arrays of this many numbers fit in the CPU's cach
 WORTH_ROOM = 200_000_000  # bytes; for less, touching freed pages again costs more than their room is worth
 
 
+# Once it has freed a block this large, glibc reuses the memory of numpy's temporaries instead of remapping it.
+bytes(30_000_000)
+
+
 def offsets(lengths: np.ndarray) -> np.ndarray:
     """Where each run starts when runs of these lengths lie end to end, and where the last one ends."""
     result = np.zeros(len(lengths) + 1, np.int64)

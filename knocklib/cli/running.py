@@ -20,8 +20,6 @@ def run_step(
 
     When stdout's reader leaves, as `head` does, a filter has no job left and ends. Any other step goes on unheard.
     """
-    # Once it has freed a block this large, glibc reuses the memory of numpy's temporaries instead of remapping it.
-    bytes(30_000_000)
     # Unwinding on SIGTERM lets a half-written temporary file be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(SIGNALLED + number))
     standard_streams.prepare(is_filter)
