@@ -67,7 +67,6 @@ BY_SIZE = {
 # The texts that must hold a feature, likewise. With 1, a model would give its texts away. In a large corpus, the rarest
 # features are most of the model and add nothing to its accuracy.
 MIN_COUNT_BY_SIZE = {16: 2, 100: 5, math.inf: 8}
-CHAR3_UP_TO = 25  # megabytes x classes. Each class pays again for these many features, which help only small ones
 RARE_WORDS_UP_TO_MEGABYTES = 3  # in a larger corpus, a word that one text holds adds nothing
 NEGATION_REACH = 4  # words: as far as "not a very good film", but not on into the next thought
 WEIGHT_BUDGET = 40_000_000  # features x classes: 320 MB of theta. Words come first: they tell small classes apart
@@ -123,8 +122,6 @@ def settings_for(texts: Sequence[bytes], params: Params, classes: int, groups: n
     megabytes, distinct_megabytes = sizes.sum() / 1e6, (sizes // copies[group]).sum() / 1e6
 
     longest, suited = next(line for limit, line in BY_SIZE.items() if megabytes <= limit)
-    if megabytes * classes > CHAR3_UP_TO:
-        suited = suited.replace(",char3", "")
     listed = (recipe.families or suited) if params.families is None else params.families
     families = families_in(f"{listed},{OWN}" if params.own_features else listed)
     if params.ngrams and WORDS not in families:

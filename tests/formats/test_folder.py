@@ -108,6 +108,7 @@ def test_a_folder_of_format_1_loses_nothing(tmp_path):
         "sentiment.edited.txt": before["sentiment.txt"],
         "stopwords.edited.txt": before["stopwords.txt"],
         "features.edited.txt": before["features.edited.txt"],
+        "theta.edited.npy": before["theta.npy"],
     }
 
 
