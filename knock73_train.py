@@ -249,7 +249,10 @@ LEAST_RATIO = 0.45  # a feature moves as freely as one of this ratio, however li
 FREEDOM, FREEDOM_OF_LETTERS = 9.0, 5.4  # a word brings many runs of letters, so each of those moves less
 TURN = 4.0  # a turned ratio counts this much more, since it must also undo the votes of the word's plain features
 NEGATION_DOUBT = 5.0  # until about this much is seen of negated words, they are taken to be turned round
-SURE_WORD = 10  # a word in this many texts lends half its ratio
+SURE_WORD = 5  # a word in this many texts lends half its ratio
+# Trust is learnt on every word that a negation reaches, and in long sentences most are not the one that it denies.
+# In "not bad" it is, so the model counts what is borrowed this much more, for about 0.1 point on long sentences.
+TURN_EMPHASIS = 1.6
 
 
 def smoothed_ratio(inside: np.ndarray, outside: np.ndarray, share: np.ndarray, smoothing: float) -> np.ndarray:
@@ -324,7 +327,7 @@ def nbplus(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
         cells=cells,
     )
     learnt = X.weights(descend(X, rows, settings, report))
-    witnesses.add_votes(learnt.trust, to=learnt.features)
+    witnesses.add_votes(learnt.trust, TURN_EMPHASIS, to=learnt.features)
     return np.vstack([log_prior(rows) + learnt.bias, learnt.features], dtype=float)
 
 

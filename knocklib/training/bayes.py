@@ -160,12 +160,15 @@ class Witnesses:
         parallel.each(fill, X.row_blocks(y.shape[1]))
         return evidence
 
-    def add_votes(self, trust: np.ndarray, to: np.ndarray) -> None:
-        """Add to (n, k) weights those that sum, over a new text's features, to its evidence times the trust."""
+    def add_votes(self, trust: np.ndarray, emphasis: float, to: np.ndarray) -> None:
+        """Add to (n, k) weights those that sum, over a new text's features, to its evidence times the trust.
+
+        The borrowed votes count `emphasis` times.
+        """
         of_feature = trust.take(self._kinds)[:, None]
         for part in arrays.cache_sized(*to.shape):
             to[part] += of_feature[part] * self.ratios[part]
-        to[self.counts.negated] += of_feature[self.counts.negated] * self.borrowed
+        to[self.counts.negated] += emphasis * of_feature[self.counts.negated] * self.borrowed
         to[self._words] += trust[-1] * self.counts.votes(self.of_words, self._words)
 
 
