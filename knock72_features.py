@@ -68,7 +68,7 @@ BY_SIZE = {
 # features are most of the model and add nothing to its accuracy.
 MIN_COUNT_BY_SIZE = {16: 2, 100: 5, math.inf: 8}
 RARE_WORDS_UP_TO_MEGABYTES = 3  # in a larger corpus, a word that one text holds adds nothing
-NEGATION_REACH = 3  # words: as far as "not a good film", but not on into the next thought
+NEGATION_REACH = 4  # words: as far as "not a very good film", but not on into the next thought
 WEIGHT_BUDGET = 40_000_000  # features x classes: 320 MB of theta. Words come first: they tell small classes apart
 
 

@@ -252,7 +252,7 @@ NEGATION_DOUBT = 5.0  # until about this much is seen of negated words, they are
 SURE_WORD = 5  # a word in this many texts lends half its ratio
 # Trust is learnt on every word that a negation reaches, and in long sentences most are not the one that it denies.
 # In "not bad" it is, so the model counts what is borrowed this much more, for about 0.1 point on long sentences.
-TURN_EMPHASIS = 1.6
+TURN_EMPHASIS = 1.35
 
 
 def smoothed_ratio(inside: np.ndarray, outside: np.ndarray, share: np.ndarray, smoothing: float) -> np.ndarray:

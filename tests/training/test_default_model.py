@@ -84,6 +84,7 @@ def test_a_corpus_given_three_times_is_no_surer_than_once():
     once, thrice = (fitted(SAMPLE[:300] * n, batch_size=10 * n, calibrate=False) for n in (1, 3))
     sizes = [np.abs(model.scores(encoded(SAMPLE[300:]))).mean() for model in (once, thrice)]
     assert sizes[1] == pytest.approx(sizes[0], rel=0.08)
+    assert thrice.costs[0][1] == pytest.approx(once.costs[0][1] / 3)  # each copy is a third of a text in the cost
 
 
 def test_naive_bayes_carries_the_model_when_the_penalty_leaves_features_no_weight_of_their_own():
