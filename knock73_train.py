@@ -327,6 +327,7 @@ def nbplus(rows: Rows, settings: Settings, report: Report | None) -> np.ndarray:
         cells=cells,
     )
     learnt = X.weights(descend(X, rows, settings, report))
+    del X, evidence  # to make room for theta
     witnesses.add_votes(learnt.trust, TURN_EMPHASIS, to=learnt.features)
     return np.vstack([log_prior(rows) + learnt.bias, learnt.features], dtype=float)
 
@@ -372,6 +373,7 @@ def with_vectors(rows: Rows, of_words: np.ndarray, words_trial: Trial) -> tuple[
 # The step
 
 LARGE = 6_000_000  # entries in X, from which fewer passes over larger batches do as well
+MOST_WEIGHTS_AT_ONCE = 20_000_000  # past this, a trial beside the real fit would take gigabytes more
 # A pass is of about this many steps. Small batches learn more from a pass, until there are too many of them.
 STEPS_A_PASS, MOST_STEPS_A_PASS = 70, 400
 LARGEST_BATCH, LARGEST_BATCH_OF_LARGE_NBPLUS = 128, 1000
@@ -420,8 +422,10 @@ def train(data: TrainingSet, params: Params, report: Report | None = None) -> mo
         return model.scores(unseen.X, fit(seen, settings, None), mean_length)
 
     needs_trial = settings.calibrate or data.task is Task.SEVERAL_LABELS or data.vectors is not None
-    theta, trial = parallel.both(
-        lambda: fit(rows, settings, record), lambda: calibration.held_out(rows, trial_scores) if needs_trial else None
+    trial, theta = parallel.both(
+        lambda: calibration.held_out(rows, trial_scores) if needs_trial else None,
+        lambda: fit(rows, settings, record),
+        in_turn=rows.X.width * rows.y.shape[1] > MOST_WEIGHTS_AT_ONCE,
     )
     if not model.is_in_range(theta):
         raise KnockError("the cost rose beyond all bounds, so no model was written; lower --learning-rate")

@@ -18,7 +18,9 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def both(first: Callable[[], Result], second: Callable[[], Other]) -> tuple[Result, Other]:
+def both(first: Callable[[], Result], second: Callable[[], Other], in_turn: bool = False) -> tuple[Result, Other]:
+    if in_turn:
+        return first(), second()
     results: list[Any] = each(lambda job: job(), [first, second])
     return results[0], results[1]
 

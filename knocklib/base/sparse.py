@@ -9,8 +9,12 @@ import numpy as np
 from knocklib.base import arrays, parallel
 
 ENTRIES_PER_BLOCK = 400_000  # about as many as stay in the CPU's cache
-CELLS_PER_RECTANGLE = 4_000  # likewise, when each entry stands for a row of weights
+WEIGHTS_PER_RECTANGLE = 200_000  # likewise, where each entry stands for a row of weights
 MOST_PADDING = 1.4  # a rectangle's longest row is at most this many times its shortest
+
+Rectangle = tuple[
+    np.ndarray, np.ndarray, np.ndarray
+]  # its rows, their columns side by side, and where those are padding
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Matrix:
             filled, starts = self._filled_rows
             product[:, 0][filled] = np.add.reduceat(weights[:, 0].take(self.columns, mode="wrap"), starts)
         else:
-            for rows, columns, padding in self._rectangles:
+            for rows, columns, padding in self._rectangles_for(weights.shape[1]):
                 cells = weights.take(columns, axis=0)
                 cells.reshape(-1, weights.shape[1])[padding] = 0
                 arrays.set_rows(product, rows, cells[0] if len(cells) == 1 else cells.sum(axis=0))
@@ -113,15 +117,23 @@ class Matrix:
         entries.sort()
         return Matrix(arrays.offsets(self.column_sums()), entries & (1 << bits) - 1, len(self))
 
+    def _rectangles_for(self, k: int) -> list[Rectangle]:
+        if k not in self._known_rectangles:
+            self._known_rectangles[k] = self._rectangles(max(WEIGHTS_PER_RECTANGLE // k, 1))
+        return self._known_rectangles[k]
+
     @functools.cached_property
-    def _rectangles(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    def _known_rectangles(self) -> dict[int, list[Rectangle]]:
+        return {}
+
+    def _rectangles(self, most_entries: int) -> list[Rectangle]:
         """Rows of like length, padded to the same: numpy sums a rectangle far faster than ragged rows of vectors."""
         order = self.lengths.astype(np.uint16 if self.lengths.max(initial=0) < 1 << 16 else int).argsort(kind="stable")
         lengths, starts = self.lengths.take(order), self.bounds.take(order)
         rectangles, first = [], int(lengths.searchsorted(1))
         while first < len(order):
             height = int(lengths[first] * MOST_PADDING)
-            last = min(int(lengths.searchsorted(height, "right")), first + max(1, CELLS_PER_RECTANGLE // height))
+            last = min(int(lengths.searchsorted(height, "right")), first + max(1, most_entries // height))
             steps = np.arange(lengths[last - 1])[:, None]
             columns = self.columns.take(starts[first:last] + steps, mode="clip")
             shortest = lengths[first]  # there is no padding above this

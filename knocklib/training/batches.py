@@ -1,6 +1,5 @@
 """Cut X and y into the batches that the steps of gradient descent see."""
 
-import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +13,7 @@ from knocklib.training.design import Design
 from knocklib.training.rows import Rows
 
 MADE_AT_ONCE = 8  # enough to share among the cores
-MOST_ENTRIES_KEPT = 50_000_000  # past this, each pass makes its batches again, since they take twice the room of X
+MOST_BYTES_KEPT = 350_000_000  # of batches, for the next pass. Those beyond are made again
 
 
 class Batch(NamedTuple):
@@ -36,15 +35,20 @@ def passes(
     parts = np.array_split(rows.order, math.ceil(len(X) / (size or len(X))))
     steps = iterations * len(parts)
 
-    def one_pass() -> Iterator[Batch]:
-        for start in range(0, len(parts), MADE_AT_ONCE):
-            yield from parallel.each(lambda chosen: _batch(X, rows, chosen, c), parts[start : start + MADE_AT_ONCE])
+    kept: list[Batch] = []
 
-    batches: Iterator[Batch]
-    if len(parts) > 1 and len(X.sparse.columns) > MOST_ENTRIES_KEPT:
-        batches = itertools.chain.from_iterable(one_pass() for _ in range(iterations))
-    else:
-        batches = itertools.islice(itertools.cycle(one_pass()), steps)
+    def every_pass() -> Iterator[Batch]:
+        room = MOST_BYTES_KEPT
+        for _ in range(iterations):
+            yield from kept
+            for start in range(len(kept), len(parts), MADE_AT_ONCE):
+                made = parallel.each(lambda chosen: _batch(X, rows, chosen, c), parts[start : start + MADE_AT_ONCE])
+                if room > 0:
+                    kept.extend(made)
+                    room -= sum(map(_size_of, made))
+                yield from made
+
+    batches = every_pass()
     for step, batch in enumerate(progress(batches, "training", steps) if show else batches):
         whole_passes, beyond = divmod(step + 1, len(parts))
         yield batch._replace(share_left=1 - step / steps, ends_pass=0 if beyond else whole_passes)
@@ -66,3 +70,12 @@ def _batch(X: Design, rows: Rows, chosen: np.ndarray, c: float | None) -> Batch:
     if len(part) == len(X):
         part = replace(part, sparse=part.sparse.for_many_products())
     return Batch(part, rows.y[chosen], rows.importance[chosen].astype(X.dtype), places, penalty)
+
+
+def _size_of(batch: Batch) -> int:
+    """Roughly, in bytes. A product with several columns keeps the entries twice more."""
+    X, entries = batch.X, batch.X.sparse.columns.nbytes
+    by_weight = batch.places.nbytes + batch.penalty.nbytes + X.scale.nbytes + (0 if X.cells is None else X.cells.nbytes)
+    return (
+        by_weight + X.evidence.nbytes + X.dense.nbytes + X.offset.nbytes + entries * (5 if batch.y.shape[1] > 1 else 1)
+    )
