@@ -23,6 +23,8 @@ NEGATIONS = {*_ENGLISH.split(), *_ELSEWHERE.split()} | {verb + end for verb in _
 SCOPE_ENDS = {*".,;:!?()。、", "but", "但", "aber", "sondern", "mais", "pero", "mas", "maar", "но", *MARKS}
 EFFECT_ON_SCOPE = dict.fromkeys(NEGATIONS, 1) | dict.fromkeys(SCOPE_ENDS, -1)
 
+Spelling = Callable[[list[str]], tuple[list[str], np.ndarray]]  # from words to their terms, end to end, and the bounds
+
 
 def in_negation(tokens: Tokens, effect_of_word: np.ndarray, reach: int | None) -> np.ndarray:
     """Whether each token is a negation or one of the `reach` after it, with no punctuation or "but" in between.
@@ -63,12 +65,17 @@ def prefix(word: str) -> str:
     return word[:PREFIX_LETTERS]
 
 
-def letter_grams(size: int) -> Callable[[str], list[str]]:
-    def grams(word: str) -> list[str]:
-        if word in MARKS or len(word) > LONGEST_WORD:
-            return []
-        framed = f"[{word}]"
-        return [framed[start : start + size] for start in range(len(framed) - size + 1)]
+def letter_grams(size: int) -> Spelling:
+    """At size 3, "good" gives "[go", "goo", "ood" and "od]". numpy cuts all the words at once, as one long string."""
+
+    def grams(words: list[str]) -> tuple[list[str], np.ndarray]:
+        framed = ["" if word in MARKS or len(word) > LONGEST_WORD else f"[{word}]" for word in words]
+        lengths = np.fromiter(map(len, framed), np.int64, len(framed))
+        counts = np.maximum(lengths - size + 1, 0)
+        starts = arrays.spans(arrays.offsets(lengths)[:-1], counts)
+        letters = np.array(["".join(framed)]).view("U1")
+        runs = letters[starts[:, None] + np.arange(size)]
+        return runs.view(f"U{size}").ravel().tolist(), arrays.offsets(counts)
 
     return grams
 
@@ -78,7 +85,7 @@ class Family(NamedTuple):
     part: Callable[[np.ndarray], np.ndarray] | None = None  # its positions, from the texts' bounds; None is all
     negated: bool | None = False  # whether it takes the negated words or the others; None is all
     term: Callable[[str], str] = str  # what stands for a word
-    terms: Callable[[str], list[str]] | None = None  # or the several terms that do
+    terms: Spelling | None = None  # or the several terms that do
     stride: int = 1  # the distance between a feature's terms
 
 

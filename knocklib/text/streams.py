@@ -10,7 +10,7 @@ import numpy as np
 from knocklib.base import arrays
 from knocklib.base.arrays import Growing
 from knocklib.text.families import EFFECT_ON_SCOPE, FAMILIES, NEGATED, OWN, Family, in_negation
-from knocklib.text.numbering import Numbering, flattened, sorted_order
+from knocklib.text.numbering import Numbering, sorted_order
 from knocklib.text.recipes import RECIPES
 from knocklib.text.settings import Settings
 from knocklib.text.tokens import Reader, Tokens
@@ -52,7 +52,7 @@ class Speller:
             for term_of, terms in self._terms.items():
                 terms.extend(numbers_of(list(map(term_of, new))))
             for terms_of, (terms, bounds) in self._runs.items():
-                spelled, offsets = flattened(terms_of, new)
+                spelled, offsets = terms_of(new)
                 bounds.extend(len(terms.values) + offsets[1:])
                 terms.extend(numbers_of(spelled))
 
