@@ -69,6 +69,7 @@ BY_SIZE = {
 MIN_COUNT_BY_SIZE = {16: 2, 100: 5, math.inf: 8}
 RARE_WORDS_UP_TO_MEGABYTES = 3  # in a larger corpus, a word that one text holds adds nothing
 NEGATION_REACH = 4  # words: as far as "not a very good film", but not on into the next thought
+CLASSES_FOR_A_WORD_LESS = 20  # of that reach. Dozens of classes are topics, and "not my card" is still about a card
 WEIGHT_BUDGET = 40_000_000  # features x classes: 320 MB of theta. Words come first: they tell small classes apart
 
 
@@ -130,6 +131,7 @@ def settings_for(texts: Sequence[bytes], params: Params, classes: int, groups: n
         raise KnockError(f"--encoder has no effect on recipe {params.recipe}; add --recipe pretrained")
 
     min_count, most = params.min_count or recipe.min_count, params.max_features or recipe.max_features
+    reach = params.negation_reach or max(NEGATION_REACH - classes // CLASSES_FOR_A_WORD_LESS, 1)
     rare_words = min_count is None and distinct_megabytes <= RARE_WORDS_UP_TO_MEGABYTES
     return Settings(
         recipe=params.recipe,
@@ -140,7 +142,7 @@ def settings_for(texts: Sequence[bytes], params: Params, classes: int, groups: n
         words_first=most is None if params.words_first is None else params.words_first,
         stopwords=recipe.stopwords if params.stopwords is None else params.stopwords,
         families=families,
-        negation_reach=(params.negation_reach or NEGATION_REACH) if NEGATED in families else None,
+        negation_reach=reach if NEGATED in families else None,
         unescape=recipe.unescape if params.unescape is None else params.unescape,
         encoder=params.encoder or recipe.encoder,
     )

@@ -141,6 +141,16 @@ def test_a_stray_class_leaves_the_others_alone():
     assert accuracy(fitted(SAMPLE[:400] + strays), SAMPLE[400:]) > accuracy(fitted(SAMPLE[:400]), SAMPLE[400:]) - 0.03
 
 
+@pytest.mark.parametrize(("classes", "reached"), [(2, 4), (10, 4), (45, 2), (150, 1)])
+def test_among_many_classes_a_negation_covers_fewer_words(classes, reached):
+    rows = [(f"topic{row % classes}", f"about thing{row} and others") for row in range(150)]
+    words = ["alpha", "beta", "gamma", "delta", "omega"]
+    text = f"not {' '.join(words)}"
+    features = data_of([*rows, ("topic0", text)]).features
+    held = features.names(features.matrix([text.encode()], counts=False).columns)
+    assert [word for word in words if f"negated\t{word}" in held] == words[:reached]
+
+
 def test_a_few_rows_of_noise_give_little_confidence():
     assert np.mean([probabilities(fitted(noise(20, seed)), noise(50, 99)).max(axis=1) for seed in range(8)]) < 0.58
 
