@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from knocklib import cli
-from knocklib.base import files
+from knocklib.base import arrays, files
 from knocklib.base.messages import KnockError, note, printable, progress
 from knocklib.cli import Checked, param
 from knocklib.formats import corpus, folder, labels
@@ -121,9 +121,9 @@ def file_report(path: Path, rows: Corpus, groups: np.ndarray) -> Iterator[str]:
     _, firsts, text_numbers = np.unique(list(map(hash, rows.texts)), return_index=True, return_inverse=True)
     if repeats := size - len(firsts):
         differs = (rows.y != rows.y[firsts[text_numbers]]).reshape(size, -1).any(axis=1)
-        conflicts = len(np.unique(text_numbers[differs]))
+        conflicts = len(arrays.distinct(text_numbers[differs]))
         yield f"  rows that repeat a text: {repeats:,}; texts with conflicting labels: {conflicts:,}"
-    if near := len(firsts) - len(np.unique(groups)):
+    if near := len(firsts) - len(arrays.distinct(groups)):
         yield f"  near-copies of another text: {near:,}"
 
 

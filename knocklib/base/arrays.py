@@ -50,6 +50,11 @@ def without_repeats(ordered: np.ndarray) -> np.ndarray:
     return ordered.compress(is_first_of_run(ordered))
 
 
+def distinct(values: np.ndarray) -> np.ndarray:
+    """`np.unique`, whose first call imports numpy's masked arrays: a twentieth of a small step's time."""
+    return without_repeats(np.sort(values))
+
+
 def tally(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values of a sorted array, and how often each occurs."""
     starts = np.flatnonzero(is_first_of_run(ordered))

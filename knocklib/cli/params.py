@@ -10,8 +10,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from knocklib.base.messages import KnockError, note
 from knocklib.base.types import Setting
 
@@ -65,18 +63,23 @@ def _checked(field: dataclasses.Field[Any], setting: Any) -> Any:
     kind, parts = type_of(field)
     if not parts:
         return _checked_value(field, kind, setting)
-    values = setting if isinstance(setting, tuple | list | np.ndarray) else [setting]
+    setting = _plain(setting)
+    values = setting if isinstance(setting, tuple | list) else [setting]
     if parts[-1] is not ... and len(values) != len(parts):
         raise KnockError(f"{flag(field.name)} takes {len(parts)} values, not {len(values)}")
     return tuple(_checked_value(field, kind, value) for value in values)
+
+
+def _plain(value: Any) -> Any:
+    """numpy's numbers and arrays as Python's own. Importing numpy to ask would double the time of step 71."""
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _checked_value(field: dataclasses.Field[Any], kind: Any, given: Any) -> Any:
     def refusal(wanted: str) -> KnockError:
         return KnockError(f"{flag(field.name)} must be {wanted}, not {given!r}")
 
-    if isinstance(given, np.generic):
-        given = given.item()
+    given = _plain(given)
     if not _can_be(kind, given):
         raise refusal(KINDS[kind])
     value = kind(given)

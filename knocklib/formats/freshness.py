@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from knocklib.base import files
+from knocklib.base import arrays, files
 from knocklib.base.messages import KnockError, note
 from knocklib.formats import bare_weights, bundle, corpus, features, model, results
 from knocklib.formats.features import FeatureFiles
@@ -96,7 +96,7 @@ def _was_trained_on(trained: Model, path: Path, digest: str, stored: FeatureFile
         return False
     ids = rows.text_ids
     if trained.examples_digest is None:
-        return np.array_equal(np.unique(ids), trained.training_texts)
+        return np.array_equal(arrays.distinct(ids), trained.training_texts)
     return corpus.examples_digest(ids, rows.task, rows.y, rows.labels) == trained.examples_digest
 
 

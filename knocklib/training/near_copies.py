@@ -130,5 +130,5 @@ def _sharing_a_phrase(texts: list[bytes]) -> np.ndarray:
 def _distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """`sorted(set(zip(first, second)))` for 32-bit numbers, as two arrays. Each pair is sorted as one number."""
     joined = np.stack([second, first], axis=1, dtype="<u4", casting="unsafe").view("<u8")[:, 0]
-    halves = arrays.without_repeats(np.sort(joined)).view("<u4")
+    halves = arrays.distinct(joined).view("<u4")
     return halves[1::2], halves[::2]

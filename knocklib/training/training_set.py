@@ -113,7 +113,7 @@ class TrainingSet:
             labels=self.labels,
             trainer=trainer,
             features=self.features,
-            training_texts=arrays.without_repeats(np.sort(self.text_ids)),
+            training_texts=arrays.distinct(self.text_ids),
             text_columns=tuple(self.text_columns),
             why_positive=self.why_positive,
             corpus_digest=self.corpus_digest or None,
