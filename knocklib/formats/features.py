@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from knocklib.base import files
+from knocklib.base import arrays, files
 from knocklib.base.messages import KnockError
 from knocklib.formats import bundle, feature_lines
 from knocklib.formats import folder as shared
@@ -34,20 +34,26 @@ def packed(chosen: Features) -> tuple[dict[str, Any], list[np.ndarray]]:
         "levels": [family for family, _, _ in chosen.vocabulary.walk()],
     }
     terms = bundle.from_text("\n".join([*chosen.vocabulary.terms, ""]))
-    return header, [terms, *(array for _, _, level in chosen.vocabulary.walk() for array in level)]
+    parts = [terms]
+    for _, _, (keys, columns) in chosen.vocabulary.walk():
+        parts += [
+            keys.astype(arrays.narrowest(int(keys[-1]) + 1)),
+            columns,
+        ]  # the keys are sorted, and most fit 32 bits
+    return header, parts
 
 
-def unpacked(header: dict[str, Any], arrays: list[np.ndarray]) -> Features:
+def unpacked(header: dict[str, Any], parts: list[np.ndarray]) -> Features:
     """Undo `packed`. The file may come from anywhere, so nothing in it is taken on trust."""
-    terms = bundle.as_text(arrays[0]).split("\n")[:-1]
+    terms = bundle.as_text(parts[0]).split("\n")[:-1]
     levels: dict[str, list[Level]] = {}
-    for family, keys, columns in zip(header["levels"], arrays[1::2], arrays[2::2], strict=True):
+    for family, keys, columns in zip(header["levels"], parts[1::2], parts[2::2], strict=True):
         shorter = levels.setdefault(family, [])
         limit = (len(terms) + 1) * (len(shorter[-1].keys) if shorter else 1)
-        is_level = keys.dtype == np.int64 and columns.dtype == np.int32 and keys.shape == columns.shape == (len(keys),)
+        is_level = keys.dtype.kind == "i" and columns.dtype == np.int32 and keys.shape == columns.shape == (len(keys),)
         if not (family in FAMILIES and is_level and 0 <= keys.min() <= keys.max() == keys[-1] < limit):
             raise ValueError("not a level of n-grams")
-        shorter.append(Level(keys, columns))
+        shorter.append(Level(keys.astype(np.int64, copy=False), columns))
     found = Vocabulary(terms, levels)
     if any(not -1 <= level.columns.min() <= level.columns.max() < found.size for _, _, level in found.walk()):
         raise ValueError("a column is out of range")
