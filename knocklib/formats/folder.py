@@ -13,7 +13,6 @@ from typing import Any, BinaryIO
 
 from knocklib.base import files
 from knocklib.base.messages import KnockError, note
-from knocklib.formats import bundle
 
 MODEL = "theta.npy"
 OWNERS = {
@@ -135,7 +134,7 @@ def _spare_names(path: Path) -> Iterator[Path]:
 
 def _facts(path: Path) -> dict[str, Any]:
     """A JSON object. One that is missing or damaged vouches for nothing."""
-    with contextlib.suppress(OSError, *bundle.DAMAGE):
+    with contextlib.suppress(OSError, ValueError, TypeError, RecursionError):
         return dict(json.loads(path.read_bytes()))
     return {}
 
