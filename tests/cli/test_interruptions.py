@@ -63,7 +63,7 @@ def test_results_that_cannot_be_written_are_a_failure():
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("knock7*.py")), ids=lambda path: path.stem)
 def test_ctrl_c_during_the_imports_is_quiet(script, tmp_path):
-    (tmp_path / "numpy.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
+    (tmp_path / "dataclasses.py").write_text("import signal; signal.raise_signal(signal.SIGINT)")
     done = subprocess.run([sys.executable, script], env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True)
     assert (done.returncode, done.stderr) == (-signal.SIGINT, b"")
 
