@@ -36,10 +36,8 @@ def packed(chosen: Features) -> tuple[dict[str, Any], list[np.ndarray]]:
     terms = bundle.from_text("\n".join([*chosen.vocabulary.terms, ""]))
     parts = [terms]
     for _, _, (keys, columns) in chosen.vocabulary.walk():
-        parts += [
-            keys.astype(arrays.narrowest(int(keys[-1]) + 1)),
-            columns,
-        ]  # the keys are sorted, and most fit 32 bits
+        key_type = arrays.narrowest(int(keys[-1]) + 1)  # the keys are sorted, and most fit 32 bits
+        parts += [keys.astype(key_type), columns]
     return header, parts
 
 
@@ -50,7 +48,8 @@ def unpacked(header: dict[str, Any], parts: list[np.ndarray]) -> Features:
     for family, keys, columns in zip(header["levels"], parts[1::2], parts[2::2], strict=True):
         shorter = levels.setdefault(family, [])
         limit = (len(terms) + 1) * (len(shorter[-1].keys) if shorter else 1)
-        is_level = keys.dtype.kind == "i" and columns.dtype == np.int32 and keys.shape == columns.shape == (len(keys),)
+        has_types = keys.dtype in (np.int32, np.int64) and columns.dtype == np.int32
+        is_level = has_types and keys.shape == columns.shape == (len(keys),)
         if not (family in FAMILIES and is_level and 0 <= keys.min() <= keys.max() == keys[-1] < limit):
             raise ValueError("not a level of n-grams")
         shorter.append(Level(keys.astype(np.int64, copy=False), columns))
